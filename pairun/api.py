@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pairun.cli.jobs import summary
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import load_settings
+from pairun.display.summary import summary
+from pairun.display.terminal import Terminal
 from pairun.history import logs
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.index import find_job
@@ -19,8 +20,7 @@ from pairun.language.text import parse_text
 from pairun.runner import launch, script
 from pairun.runner.follow import cancel, follow, wait
 from pairun.runner.prepare import prepare
-from pairun.runner.truth import current_status
-from pairun.settings import load_settings
+from pairun.runner.status import current_status
 
 
 class JobHandle:

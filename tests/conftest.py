@@ -25,4 +25,5 @@ pytest_plugins = [
     "tests.support.slurm",
     "tests.support.lsf",
     "tests.support.plain_jobs",
+    "tests.support.warehouses",
 ]

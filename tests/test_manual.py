@@ -3,8 +3,8 @@ import shlex
 
 import pytest
 
+from pairun.config.settings import load_settings
 from pairun.job.cluster import read_cluster
-from pairun.settings import load_settings
 from tests.support.manual import DOCS, PAGES, current, examples
 
 

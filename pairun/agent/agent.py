@@ -11,17 +11,17 @@ from typing import NamedTuple
 from pairun.agent import environment
 from pairun.agent.allocation import Allocation, allocate, gpus_needed, measure_capacity
 from pairun.agent.attempt import Host, RunningAttempt
-from pairun.agent.channel import Channel, Message
 from pairun.agent.gpus import Gpus
 from pairun.agent.gpuwatch import GpuWatch
 from pairun.agent.launcher import Launcher
 from pairun.agent.processes import Children
-from pairun.agent.reactor import Reactor
 from pairun.agent.rundir import RunDir
 from pairun.agent.services import DataService, Questions
-from pairun.errors import PairunError
-from pairun.guest.isolate import adopt_orphans
+from pairun.base.errors import PairunError
+from pairun.guest.protocol.isolate import adopt_orphans
 from pairun.history.spec import Spec
+from pairun.ipc.channel import Channel, Message
+from pairun.ipc.reactor import Reactor
 from pairun.job.model import Task
 from pairun.runtimes.guest import STARTER, stage_guest
 
@@ -29,7 +29,7 @@ LOOPBACK = "127.0.0.1"
 
 _MOST_UNSENT_BYTES = 8 * 2**20  # past this, tasks' output waits in its FIFOs
 _MEMORY_POLL_SECONDS = 0.2
-_FAREWELL_SECONDS = 4  # for pairun's own processes, once the tasks have had their grace
+_CLEANUP_SECONDS = 4  # for pairun's own processes, once the tasks have had their grace
 
 
 class HostOptions(NamedTuple):
@@ -73,7 +73,7 @@ class Agent:
             self._data_service.stop()
             self._serve_while(lambda: self._data_service.running)
         finally:
-            deadline = time.monotonic() + _FAREWELL_SECONDS
+            deadline = time.monotonic() + _CLEANUP_SECONDS
             while not self._children.kill_strays(expected_too=True) and time.monotonic() < deadline:
                 time.sleep(0.002)
                 self._children.reap()
@@ -88,7 +88,7 @@ class Agent:
 
     def leave(self) -> None:
         if self._leave_by is None:
-            self._leave_by = time.monotonic() + self._stop_grace + _FAREWELL_SECONDS
+            self._leave_by = time.monotonic() + self._stop_grace + _CLEANUP_SECONDS
             self._supervisor.close()
             for attempt in list(self._attempts.values()):
                 attempt.output.pause(False)
@@ -131,7 +131,8 @@ class Agent:
         if self._options.localise:
             spec = self._options.localise(spec)
         if spec.settings.profile:
-            from pairun.backends import activation, profile
+            from pairun.config import profile
+            from pairun.runtimes import activation
 
             activation.adopt(activation.activate(profile.chosen_profile(spec.settings)).variables)
         names = set(setup["tasks"])

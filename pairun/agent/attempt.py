@@ -9,23 +9,23 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pairun.agent.allocation import Grant
-from pairun.agent.channel import Channel
 from pairun.agent.gpuwatch import GpuWatch
 from pairun.agent.launcher import Launch, Launcher
 from pairun.agent.memory import MemoryLimit
 from pairun.agent.pipes import LineReader
 from pairun.agent.probe import Probe
 from pairun.agent.processes import Children
-from pairun.agent.reactor import Reactor
 from pairun.agent.rundir import RunDir
 from pairun.agent.services import DataService, Sealed
 from pairun.agent.stacks import Stacks
-from pairun.guest import report
+from pairun.base.secrets import mask_text
+from pairun.guest.protocol import report
 from pairun.history.logs import STACKS_FOLLOW
 from pairun.history.spec import Spec
+from pairun.ipc.channel import Channel
+from pairun.ipc.messages import Activity
+from pairun.ipc.reactor import Reactor
 from pairun.job.model import Task
-from pairun.job.secrets import mask_text
-from pairun.supervisor.events import Activity
 
 # How long the dead get to vanish and to free their GPU. A process stuck in a driver may never do either.
 DRAIN_SECONDS = 60

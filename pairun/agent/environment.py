@@ -6,10 +6,10 @@ import os
 from collections.abc import Mapping
 
 from pairun.agent.allocation import Grant
+from pairun.base.secrets import SHORTEST_MASKED_IN_OUTPUT
 from pairun.history.spec import Spec
 from pairun.job.invocation import script_arguments, tf_config
 from pairun.job.model import Task
-from pairun.job.secrets import SHORTEST_MASKED_IN_OUTPUT
 
 
 def task_arguments(spec: Spec, task: Task, addresses: Mapping[str, str]) -> list[str]:

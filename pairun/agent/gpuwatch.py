@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Sequence
 
-from pairun.agent.reactor import Reactor
+from pairun.ipc.reactor import Reactor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

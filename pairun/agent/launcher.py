@@ -6,11 +6,11 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
-from pairun.agent.channel import Channel, Message
 from pairun.agent.processes import Children, send_signal
-from pairun.agent.reactor import Reactor
-from pairun.guest.isolate import become_task
-from pairun.job.secrets import mask_arguments
+from pairun.base.secrets import mask_arguments
+from pairun.guest.protocol.isolate import become_task
+from pairun.ipc.channel import Channel, Message
+from pairun.ipc.reactor import Reactor
 
 _CANNOT_START = 127
 

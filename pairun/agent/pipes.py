@@ -6,7 +6,7 @@ import codecs
 import os
 from collections.abc import Callable
 
-from pairun.agent.reactor import Reactor
+from pairun.ipc.reactor import Reactor
 
 _LONGEST_HELD_LINE = 1 << 20
 

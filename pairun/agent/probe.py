@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from pairun.guest import report
-from pairun.supervisor.events import Activity
+from pairun.guest.protocol import report
+from pairun.ipc.messages import Activity
 
 # Training takes 4% of a core or more, and a task that is blocked under 0.4%.
 _BUSY_CORES = 0.025

@@ -9,11 +9,11 @@ import socket
 import time
 from typing import Any
 
-from pairun.agent import handshake
 from pairun.agent.agent import Agent, HostOptions
-from pairun.agent.channel import Channel
-from pairun.agent.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.ipc import handshake
+from pairun.ipc.channel import Channel
+from pairun.ipc.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
 
 _RETRY_SECONDS = 0.5
 _ANSWER_SECONDS = 30

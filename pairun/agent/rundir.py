@@ -13,8 +13,8 @@ from contextlib import suppress
 from typing import Any
 
 from pairun.agent.files import copy_folder, remove_folder
-from pairun.guest.context import write_job
-from pairun.guest.report import SLOTS
+from pairun.guest.protocol.context import write_job
+from pairun.guest.protocol.report import SLOTS
 from pairun.history.spec import Program, Spec
 from pairun.runtimes.guest import NATIVE_LIBRARY
 

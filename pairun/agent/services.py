@@ -9,12 +9,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from pairun.agent.channel import Channel, Message
 from pairun.agent.environment import inherited_environment
 from pairun.agent.processes import Children
-from pairun.agent.reactor import Reactor
 from pairun.agent.rundir import RunDir
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.ipc.channel import Channel, Message
+from pairun.ipc.reactor import Reactor
 
 Sealed = tuple[list[dict[str, Any]], str | None]  # the manifest, or why there is none
 
@@ -53,13 +53,13 @@ class DataService:
         if self._listener.fileno() != -1:
             then(([], None))  # never started, so it holds nothing
             return
-        from pairun.dataservice import control
+        from pairun.ipc import data_control
 
         def call() -> Sealed:
             try:
                 if keep_rows:
-                    return control.seal(self._run.data_socket, attempt_id), None
-                control.drop(self._run.data_socket, attempt_id)
+                    return data_control.seal(self._run.data_socket, attempt_id), None
+                data_control.drop(self._run.data_socket, attempt_id)
             except (PairunError, OSError) as error:
                 return [], str(error)
             return [], None

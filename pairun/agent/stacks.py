@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from pairun.agent.processes import Children, send_signal
-from pairun.agent.reactor import Reactor
+from pairun.ipc.reactor import Reactor
 
 _PATIENCE_SECONDS = 10
 

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pairun.config.settings import Settings
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.job.model import Job
-from pairun.settings import Settings
 
 
-class Standing(NamedTuple):
+class SchedulerState(NamedTuple):
     """A backend's word on a job whose folder does not say how it ended."""
 
     alive: bool  # queued or running
@@ -25,8 +25,8 @@ class Backend(ABC):
     def place(self, job: Job, settings: Settings) -> Sequence[Sequence[str]]:
         """The names of each host's tasks. Raises InputError for a job that cannot run here."""
 
-    def obstacles(self, job: Job, settings: Settings) -> Sequence[str]:
-        """What must change before the job can be submitted: a cause, then a line of cure. A dry run only lists them."""
+    def preflight(self, job: Job, settings: Settings) -> Sequence[str]:
+        """What must change before the job can be submitted: a cause, then a line of hint. A dry run only lists them."""
         return ()
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Backend(ABC):
         """Starts the job's supervisor, which outlives the caller. Raises PairunError if nothing was started."""
 
     @abstractmethod
-    def query(self, folder: JobFolder) -> Standing: ...
+    def query(self, folder: JobFolder) -> SchedulerState: ...
 
     def cancel(self, folder: JobFolder) -> None:
         folder.request_cancel()
@@ -50,7 +50,7 @@ class Backend(ABC):
 def chosen_backend(settings: Settings) -> str:
     if settings.profile is None and not settings.in_allocation:
         return settings.backend or "local"
-    from pairun.backends.profile import chosen_profile
+    from pairun.config.profile import chosen_profile
 
     return chosen_profile(settings).backend
 

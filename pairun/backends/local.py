@@ -10,19 +10,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from pairun.agent.channel import Channel
 from pairun.agent.files import remove_folder
 from pairun.agent.processes import Children
 from pairun.agent.rundir import new_run_path
-from pairun.backends.base import Backend, Standing
-from pairun.errors import InputError, PairunError
-from pairun.feedback import Feedback
-from pairun.guest.isolate import adopt_orphans
+from pairun.backends.base import Backend, SchedulerState
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.guest.protocol.isolate import adopt_orphans
 from pairun.history.folder import JobFolder, open_private
 from pairun.history.spec import Spec
 from pairun.history.status import Status
+from pairun.ipc.channel import Channel
 from pairun.job.model import Job
-from pairun.settings import Settings
 
 _THIS_MODULE = [sys.executable, "-P", "-m", "pairun.backends.local"]
 
@@ -55,10 +55,10 @@ class Local(Backend):
         if starter.returncode:
             raise PairunError(f"the job's supervisor did not start; see {folder.launcher_log_path}")
 
-    def query(self, folder: JobFolder) -> Standing:
+    def query(self, folder: JobFolder) -> SchedulerState:
         if folder.is_locked():
-            return Standing(True)
-        return Standing(False, "its supervisor was killed, or the machine went down, before the job ended")
+            return SchedulerState(True)
+        return SchedulerState(False, "its supervisor was killed, or the machine went down, before the job ended")
 
 
 BACKEND = Local()

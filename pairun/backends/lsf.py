@@ -8,12 +8,12 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from pairun.backends.base import Standing
-from pairun.backends.batch import layout
-from pairun.backends.batch.backend import AGENT, BatchBackend, Launcher, Plan
+from pairun.backends.base import SchedulerState
+from pairun.backends.batch import placement
+from pairun.backends.batch.backend import AGENT, AgentCommand, BatchBackend, Plan
 from pairun.backends.batch.commands import COMMAND_SECONDS, ask
-from pairun.backends.profile import Profile
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.profile import Profile
 from pairun.history.spec import Spec
 from pairun.job.model import Job
 
@@ -31,13 +31,13 @@ class Lsf(BatchBackend):
     def programs(self, profile: Profile) -> Sequence[str]:
         return ["bsub", "bjobs", "bkill", profile.launcher]
 
-    def groups(self, job: Job, profile: Profile) -> Sequence[layout.Group]:
-        return [layout.uniform(job, profile.tasks_per_host)]
+    def groups(self, job: Job, profile: Profile) -> Sequence[placement.Group]:
+        return [placement.uniform(job, profile.tasks_per_host)]
 
     def grants_gpus(self, profile: Profile) -> bool:
         return profile.launcher == "blaunch"
 
-    def submit_command(self, name: str, log: str, groups: Sequence[layout.Group], profile: Profile) -> list[str]:
+    def submit_command(self, name: str, log: str, groups: Sequence[placement.Group], profile: Profile) -> list[str]:
         (group,) = groups
         size = group.each
         site = {
@@ -58,13 +58,13 @@ class Lsf(BatchBackend):
         found = re.search(r"Job <(\d+)> is submitted to ", reply)
         return found[1] if found else None
 
-    def standing(self, scheduler_id: str, seconds: float = COMMAND_SECONDS) -> Standing | None:
+    def scheduler_state(self, scheduler_id: str, seconds: float = COMMAND_SECONDS) -> SchedulerState | None:
         for fields in _FIELDS:
             answer = ask(["bjobs", "-a", "-json", "-o", fields, scheduler_id], seconds=seconds)
             if re.search(rf"Job <{scheduler_id}> is not found", answer.complaint + answer.output):
                 return None
-            if standing := parse_standing(answer.output):
-                return standing
+            if state := parse_state(answer.output):
+                return state
         raise PairunError(f"bjobs failed: {answer.said}")
 
     def cancel_command(self, scheduler_id: str) -> list[str]:
@@ -79,7 +79,7 @@ class Lsf(BatchBackend):
             raise PairunError("LSB_MCPU_HOSTS does not name the hosts of this LSF job")
         hosts = spec.hosts
         if spec.settings.in_allocation or len(slots) != len(hosts):  # a site's esub may have changed the request
-            hosts = layout.names(layout.spread(spec.job, list(slots.values())))
+            hosts = placement.names(placement.spread(spec.job, list(slots.values())))
         launchers = []
         for number, name in enumerate(list(slots)[: len(hosts)]):
             argv = [*AGENT, str(number), name, str(slots[name])]
@@ -87,7 +87,7 @@ class Lsf(BatchBackend):
                 argv = ["lsrun", "-m", name, *argv]
             elif len(slots) > 1:
                 argv = ["blaunch", name, *map(shlex.quote, argv)]  # it runs its words through a shell, as ssh does
-            launchers.append(Launcher(argv, range(number, number + 1)))
+            launchers.append(AgentCommand(argv, range(number, number + 1)))
         return Plan(hosts, launchers, len(slots) == 1)
 
     def launch_environment(self) -> Mapping[str, str]:
@@ -97,7 +97,7 @@ class Lsf(BatchBackend):
 BACKEND = Lsf()
 
 
-def parse_standing(listing: str) -> Standing | None:
+def parse_state(listing: str) -> SchedulerState | None:
     """None if the listing holds no job."""
     try:
         record = json.JSONDecoder().raw_decode(listing, listing.index("{"))[0]["RECORDS"][0]
@@ -108,9 +108,9 @@ def parse_standing(listing: str) -> Standing | None:
     if state in ("DONE", "EXIT"):
         facts = ", ".join(filter(None, [why, code and f"exit code {code}"]))
         reason = _REASONS.get(why.partition(":")[0], "lost")
-        return Standing(False, f"ended as {state}" + f" ({facts})" * bool(facts), reason)
+        return SchedulerState(False, f"ended as {state}" + f" ({facts})" * bool(facts), reason)
     pending_because = " ".join(str(record.get("PEND_REASON") or state).split()).rstrip(";")
-    return Standing(True, pending_because if state in _QUEUED else None)
+    return SchedulerState(True, pending_because if state in _QUEUED else None)
 
 
 def parse_hosts(text: str) -> dict[str, int]:
@@ -130,7 +130,7 @@ def run_limit(time: str) -> str:
     return "{}:{:02}".format(*divmod((int(days or 0) * 24 + hours) * 60 + minutes + (seconds > 0), 60))
 
 
-def _memory(size: layout.Size, profile: Profile) -> str:
+def _memory(size: placement.Size, profile: Profile) -> str:
     """What a bare number means differs from site to site, so the unit is written unless the profile gives it."""
     divisor = _KILOBYTES[profile.memory_unit or "MB"] * (size.cores if profile.memory_per == "slot" else 1)
     amount = -(-size.memory_mb * _KILOBYTES["MB"] // divisor)

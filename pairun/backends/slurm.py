@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from pairun.backends.base import Standing
-from pairun.backends.batch import layout
-from pairun.backends.batch.backend import AGENT, BatchBackend, Granted, Launcher, Plan
+from pairun.backends.base import SchedulerState
+from pairun.backends.batch import placement
+from pairun.backends.batch.backend import AGENT, AgentCommand, BatchBackend, Granted, Plan
 from pairun.backends.batch.commands import COMMAND_SECONDS, ask
-from pairun.backends.profile import Profile
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.profile import Profile
 from pairun.history.spec import Spec
 from pairun.job.model import Job
 
@@ -49,17 +49,17 @@ class Slurm(BatchBackend):
     def programs(self, profile: Profile) -> Sequence[str]:
         return ["sbatch", "squeue", "scancel", "srun"]
 
-    def groups(self, job: Job, profile: Profile) -> Sequence[layout.Group]:
-        exact, plain = layout.by_role(job, profile.tasks_per_host), [layout.uniform(job, profile.tasks_per_host)]
+    def groups(self, job: Job, profile: Profile) -> Sequence[placement.Group]:
+        exact, plain = placement.by_role(job, profile.tasks_per_host), [placement.uniform(job, profile.tasks_per_host)]
         if profile.heterogeneous is not None:
             return exact if profile.heterogeneous else plain
-        needed, asked = layout.total(exact), layout.total(plain)
+        needed, asked = placement.total(exact), placement.total(plain)
         wasteful = asked.gpus > needed.gpus or any(
             a > n * _TOLERATED_EXCESS for a, n in zip(asked, needed, strict=True)
         )
         return exact if wasteful else plain
 
-    def submit_command(self, name: str, log: str, groups: Sequence[layout.Group], profile: Profile) -> list[str]:
+    def submit_command(self, name: str, log: str, groups: Sequence[placement.Group], profile: Profile) -> list[str]:
         # Slurm expands a % in the path, unless it is doubled or the path has a backslash.
         output = log.replace("\\", "\\\\") if "\\" in log else log.replace("%", "%%")
         words = ["sbatch", "--parsable", f"--output={output}", "--open-mode=append", "--export=ALL", "--requeue"]
@@ -82,14 +82,14 @@ class Slurm(BatchBackend):
         found = re.search(r"^(?:Submitted batch job )?(\d+(;\S+)?)$", reply, re.MULTILINE)
         return found[1] if found else None
 
-    def standing(self, scheduler_id: str, seconds: float = COMMAND_SECONDS) -> Standing | None:
+    def scheduler_state(self, scheduler_id: str, seconds: float = COMMAND_SECONDS) -> SchedulerState | None:
         job, *cluster = _address(scheduler_id)
         # The last three options outweigh the user's SQUEUE_ variables, which could hide the job.
         words = ["squeue", "--noheader", f"--jobs={job}", *cluster, "--format=%T|%r", "--states=all", "--all"]
         answer = ask(words, seconds=seconds)
         if answer.status and "Invalid job id" not in answer.said:
             raise PairunError(f"squeue failed: {answer.said}")
-        return parse_standing(answer.output)
+        return parse_state(answer.output)
 
     def cancel_command(self, scheduler_id: str) -> list[str]:
         return ["scancel", *reversed(_address(scheduler_id))]
@@ -102,15 +102,19 @@ class Slurm(BatchBackend):
         # salloc leaves its shell on the login node, which has no SLURMD_NODENAME.
         one_machine = len(cores) == 1 and "SLURMD_NODENAME" in os.environ and "SLURM_HET_SIZE" not in os.environ
         if spec.settings.in_allocation:
-            hosts = layout.spread(spec.job, cores)
+            hosts = placement.spread(spec.job, cores)
             # --overlap and --whole came with 20.11. pairun may itself be running in a step that holds everything.
             step = [f"--nodes={len(hosts)}", f"--ntasks={len(hosts)}", "--overlap", "--whole", "--cpu-bind=none"]
-            return Plan(layout.names(hosts), [Launcher([*_SRUN, *step, *AGENT, "0"], range(len(hosts)))], one_machine)
+            return Plan(
+                placement.names(hosts), [AgentCommand([*_SRUN, *step, *AGENT, "0"], range(len(hosts)))], one_machine
+            )
         groups, launchers, first = self.groups(spec.job, profile), [], 0
         for number, group in enumerate(groups):
             part = [f"--het-group={number}"] * (len(groups) > 1)
             hosts_started = range(first, first + len(group.hosts))
-            launchers.append(Launcher([*_SRUN, *part, *_resources(group, profile), *AGENT, str(first)], hosts_started))
+            launchers.append(
+                AgentCommand([*_SRUN, *part, *_resources(group, profile), *AGENT, str(first)], hosts_started)
+            )
             first = hosts_started.stop
         return Plan(spec.hosts, launchers, one_machine)
 
@@ -126,7 +130,7 @@ class Slurm(BatchBackend):
 BACKEND = Slurm()
 
 
-def parse_standing(listing: str) -> Standing | None:
+def parse_state(listing: str) -> SchedulerState | None:
     """A heterogeneous job has a line for each part."""
     parts = [line.strip().split("|", 1) for line in listing.splitlines() if "|" in line]
     if not parts:
@@ -134,13 +138,13 @@ def parse_standing(listing: str) -> Standing | None:
     state, why = next((part for part in parts if part[0] not in _ENDED), parts[0])
     reason = _REASONS.get(state) or _REASONS.get(why, "lost")
     if state in _ENDED:
-        return Standing(False, f"ended as {state}", reason)
+        return SchedulerState(False, f"ended as {state}", reason)
     if state in ("RUNNING", "COMPLETING"):
-        return Standing(True, None, reason)
+        return SchedulerState(True, None, reason)
     detail = why if why != "None" else "queued" if state == "PENDING" else state
     if len(parts) > 1 and why == "Resources":
         detail += " (each role needs nodes of its own; on a small cluster, set heterogeneous = false in a profile)"
-    return Standing(True, detail)
+    return SchedulerState(True, detail)
 
 
 def parse_counts(text: str) -> list[int]:
@@ -148,7 +152,7 @@ def parse_counts(text: str) -> list[int]:
     return [int(count) for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", text) for _ in range(int(times or 1))]
 
 
-def _resources(group: layout.Group, profile: Profile) -> list[str]:
+def _resources(group: placement.Group, profile: Profile) -> list[str]:
     """The same words serve sbatch and srun, which since 22.05 does not inherit --cpus-per-task."""
     count, size = len(group.hosts), group.each
     gpus = f"{profile.gpu_type}:{size.gpus}" if profile.gpu_type else str(size.gpus)

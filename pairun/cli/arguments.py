@@ -6,7 +6,7 @@ import argparse
 import re
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 
 if TYPE_CHECKING:
     from pairun.history.folder import JobFolder
@@ -26,8 +26,8 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("id", metavar="ID", help='a job\'s id, the start of its id, its name, or "last"')
 
     def job(self, options: argparse.Namespace) -> JobFolder:
+        from pairun.config.settings import load_settings
         from pairun.history.index import find_job
-        from pairun.settings import load_settings
 
         return find_job(load_settings().home, options.id)
 

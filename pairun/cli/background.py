@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
 
 MOST_HELD_CHARACTERS = 16 * 2**20
 _STALL_SECONDS = 1  # a reader that is only slow holds the tasks back, and loses nothing

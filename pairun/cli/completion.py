@@ -7,13 +7,13 @@ import re
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 
+from pairun.base.errors import PairunError
 from pairun.cli.arguments import Parser
 from pairun.cli.help import OPTIONS
 from pairun.cli.verbs import VERBS
-from pairun.errors import PairunError
+from pairun.config.settings import Settings, describe, load_settings
 from pairun.history.index import all_jobs, find_job
 from pairun.job.parameters import PARAMETERS
-from pairun.settings import Settings, describe, load_settings
 
 _BASH = """\
 _pairun() {

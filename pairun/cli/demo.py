@@ -7,8 +7,8 @@ import sys
 
 from pairun.cli import run
 from pairun.cli.arguments import Parser
-from pairun.cli.terminal import Terminal
-from pairun.settings import load_settings
+from pairun.config.settings import load_settings
+from pairun.display.terminal import Terminal
 
 
 def main(argv: list[str]) -> int:

@@ -6,14 +6,14 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+from pairun.base.errors import PairunError
 from pairun.cli.arguments import Parser
 from pairun.cli.jobs import start_job
-from pairun.cli.terminal import Terminal
+from pairun.config.settings import Settings, load_settings
+from pairun.display.terminal import Terminal
 from pairun.doctor import checks, job
 from pairun.doctor.checks import Check, attempt
-from pairun.errors import PairunError
 from pairun.history.folder import JobFolder
-from pairun.settings import Settings, load_settings
 
 
 class _NoticesOnly(Terminal):

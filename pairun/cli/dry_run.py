@@ -8,11 +8,11 @@ from typing import Any
 from pairun.agent import environment
 from pairun.agent.allocation import Capacity, allocate, gpus_needed, preview_allocation
 from pairun.backends.base import backend_named
+from pairun.base.secrets import mask_arguments, mask_params
+from pairun.base.units import counted, megabytes
 from pairun.history.spec import Spec
 from pairun.job.model import Job
-from pairun.job.secrets import mask_arguments, mask_params
 from pairun.runner.prepare import Prepared
-from pairun.units import counted, megabytes
 
 _EXAMPLE_PORT = 2222  # real ports are chosen when the job starts
 _MOST_TASKS_SHOWN = 8

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from pairun.cli.arguments import Parser, age
+from pairun.config.settings import load_settings
 from pairun.runner.garbage import find_garbage
-from pairun.settings import load_settings
 
 
 def main(argv: list[str]) -> int:

@@ -8,14 +8,14 @@ import signal
 from collections.abc import Collection
 from contextlib import suppress
 
+from pairun.base.units import counted
 from pairun.cli.background import BackgroundPrinter
-from pairun.cli.terminal import Terminal
-from pairun.errors import indented
+from pairun.display.summary import summary
+from pairun.display.terminal import Terminal
 from pairun.history.folder import JobFolder
 from pairun.history.status import Status, exit_status
 from pairun.runner import launch
 from pairun.runner.prepare import Prepared
-from pairun.units import counted, duration
 
 _PATIENCE_AFTER_CANCEL_SECONDS = 2
 
@@ -37,7 +37,7 @@ def run_one(prepared: Prepared, terminal: Terminal, switches: Collection[str]) -
 def start_job(prepared: Prepared, terminal: Terminal, *, detach: bool = False) -> Status:
     spec = prepared.spec
     if detach:
-        from pairun.runner.truth import current_status
+        from pairun.runner.status import current_status
 
         status = current_status(launch.submit(prepared))
         terminal.say(f"job {spec.id} ({spec.job.name}) was submitted; follow it with: pairun logs {spec.id} --follow")
@@ -54,16 +54,6 @@ def start_job(prepared: Prepared, terminal: Terminal, *, detach: bool = False) -
             status = _follow_or_cancel(launch.submit(prepared), terminal)
     terminal.say(summary(status))
     return status
-
-
-def summary(status: Status) -> str:
-    headline = f"job {status['id']} ({status['name']}) {status['state']}"
-    if status["state"] == "succeeded" and status["started"]:
-        headline += f" in {duration(status['ended'] - status['started'])}"
-    if status["message"]:
-        headline += f": {status['message']}"
-    outputs = [f"{url}: {counted(rows, 'row')}" for url, rows in status["outputs"].items()]
-    return indented("\n".join([headline, *status["details"], *outputs]))
 
 
 def _supervise(prepared: Prepared, terminal: Terminal) -> Status:

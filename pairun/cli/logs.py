@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 
 from pairun.cli.arguments import Parser
-from pairun.cli.terminal import Terminal
+from pairun.display.terminal import Terminal
 from pairun.history import logs
 from pairun.history.folder import ENDED
 from pairun.runner.follow import follow
-from pairun.runner.truth import current_status
+from pairun.runner.status import current_status
 
 
 class _Printer(Terminal):

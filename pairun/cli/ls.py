@@ -10,15 +10,15 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from pairun.base.errors import PairunError
+from pairun.base.units import duration
 from pairun.cli.arguments import Parser, age, count
-from pairun.cli.layout import aligned
-from pairun.errors import PairunError
+from pairun.config.settings import load_settings
+from pairun.display.columns import aligned
 from pairun.history.folder import ENDED
 from pairun.history.index import all_jobs
 from pairun.history.status import Status
-from pairun.runner.truth import current_status
-from pairun.settings import load_settings
-from pairun.units import duration
+from pairun.runner.status import current_status
 
 _SHOWN_BY_DEFAULT = 40
 

@@ -7,8 +7,8 @@ import gc
 import os
 import sys
 
+from pairun.base.errors import InputError, PairunError, did_you_mean, indented
 from pairun.cli.verbs import VERBS
-from pairun.errors import InputError, PairunError, did_you_mean, indented
 
 INTERRUPTED = 130
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 
 # They say how to reach MaxCompute. Two are credentials, so their values go no further than this.
 IGNORED_OPTIONS = ("--config", "--endpoint", "-u", "-p")

@@ -6,10 +6,10 @@ import argparse
 
 from rich.filesize import decimal
 
+from pairun.base.errors import InputError
 from pairun.cli.arguments import Parser
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError
-from pairun.settings import Settings, load_settings
+from pairun.config.settings import Settings, load_settings
+from pairun.display.terminal import Terminal
 from pairun.storage.filesystems import display
 from pairun.storage.listing import list_buckets, list_entries
 from pairun.storage.transfer import Totals, copy, remove

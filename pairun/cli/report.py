@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import sys
 
+from pairun.base.errors import InputError, PairunError
 from pairun.cli.arguments import Parser
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError, PairunError
+from pairun.config.settings import load_settings
+from pairun.display.terminal import Terminal
 from pairun.history.folder import JobFolder
 from pairun.history.index import find_job
 from pairun.history.status import Status
 from pairun.report.page import MOST_JOBS, render
 from pairun.report.record import read_record
-from pairun.runner.truth import current_status
-from pairun.settings import load_settings
+from pairun.runner.status import current_status
 
 
 def main(argv: list[str]) -> int:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from pairun.base.errors import InputError
 from pairun.cli import jobs
 from pairun.cli.run_options import split_options
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError
+from pairun.config.settings import load_settings
+from pairun.display.terminal import Terminal
 from pairun.history.index import find_job
 from pairun.language.argv import parse_argv
-from pairun.runner.again import CARRIED_SETTINGS, prepare_again
-from pairun.settings import load_settings
+from pairun.runner.rerun import CARRIED_SETTINGS, prepare_again
 
 HELP = """\
 usage: pairun rerun ID [-Dkey=value ...] [OPTIONS]

@@ -6,16 +6,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from pairun.base.errors import InputError, indented
 from pairun.cli.jobs import start_job
 from pairun.cli.run_options import RunOptions, split_options
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError, indented
+from pairun.config.settings import Settings
+from pairun.display.terminal import Terminal
 from pairun.history.status import exit_status
 from pairun.job.build import build_job, tensorboard_dir
 from pairun.language.statements import Pai, Statement
 from pairun.runner import script
 from pairun.runner.prepare import prepare
-from pairun.settings import Settings
 
 
 def main(argv: list[str]) -> int:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.errors import InputError, did_you_mean
-from pairun.settings import Settings, load_settings
+from pairun.base.errors import InputError, did_you_mean
+from pairun.config.settings import Settings, load_settings
 
 _SETTING_SWITCHES = ("--strict", "--in-allocation")
 _SWITCHES = ("--dry-run", "--json", "--detach", *_SETTING_SWITCHES, "--help", "-h")
@@ -43,8 +43,8 @@ def split_options(argv: Sequence[str]) -> RunOptions:
             _store(options, name, given)
         elif word.startswith("--") and not _continues_a_value(options.words):
             hint = did_you_mean(name, _SWITCHES + _VALUED)
-            cure = "a script's own flags go in -DuserDefinedParameters; see: pairun --help"
-            raise InputError(f"unknown option {name[:60]}{hint}\n{cure}")
+            advice = "a script's own flags go in -DuserDefinedParameters; see: pairun --help"
+            raise InputError(f"unknown option {name[:60]}{hint}\n{advice}")
         else:
             options.words.append(word)
     return options

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import sys
 
+from pairun.base.errors import InputError
 from pairun.cli.arguments import Parser
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError
+from pairun.config.settings import Settings, load_settings
+from pairun.display.terminal import Terminal
 from pairun.runtimes.candidates import Candidate, known_runtimes
 from pairun.runtimes.install import RECIPES, added_packages, install_runtime, recipe_name, remove_runtime
 from pairun.runtimes.interpreter import inspect_interpreter
-from pairun.settings import Settings, load_settings
 
 
 def main(argv: list[str]) -> int:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import time
 
-from pairun.cli import task_table
 from pairun.cli.arguments import Parser
-from pairun.cli.jobs import summary
-from pairun.cli.layout import aligned
-from pairun.runner.truth import current_status
+from pairun.display import task_table
+from pairun.display.columns import aligned
+from pairun.display.summary import summary
+from pairun.runner.status import current_status
 
 
 def main(argv: list[str]) -> int:

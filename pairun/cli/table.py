@@ -7,13 +7,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from pairun.base.errors import InputError
 from pairun.cli.arguments import Parser
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError
-from pairun.settings import Settings, load_settings
+from pairun.config.settings import Settings, load_settings
+from pairun.display.terminal import Terminal
 from pairun.storage.filesystems import display
-from pairun.tables.formats.options import FORMATS, ImportOptions
-from pairun.tables.urls import TableRef, parse_table, partition_parts
+from pairun.tablefiles.options import FORMATS, ImportOptions
+from pairun.warehouse.urls import TableRef, parse_table, partition_parts
 
 MAX_ROWS_SHOWN = 100_000
 _PARTITIONS_SHOWN = 10
@@ -101,9 +101,9 @@ def _import_options(arguments: argparse.Namespace) -> ImportOptions:
 
 
 def _import(arguments: argparse.Namespace, settings: Settings) -> None:
-    from pairun.tables.catalog import describe
-    from pairun.tables.importing import import_table
-    from pairun.tables.types import describe_columns
+    from pairun.tablefiles.importing import import_table
+    from pairun.warehouse.catalog import describe
+    from pairun.warehouse.types import describe_columns
 
     table, options = arguments.table, _import_options(arguments)
     rows = import_table(arguments.file, table, settings, Terminal(), arguments.overwrite, options)
@@ -112,7 +112,7 @@ def _import(arguments: argparse.Namespace, settings: Settings) -> None:
 
 
 def _export(arguments: argparse.Namespace, settings: Settings) -> None:
-    from pairun.tables.exporting import export_table
+    from pairun.tablefiles.exporting import export_table
 
     terminal = Terminal()
     rows = export_table(arguments.table, arguments.file, settings, terminal, arguments.format, arguments.excel)
@@ -121,9 +121,9 @@ def _export(arguments: argparse.Namespace, settings: Settings) -> None:
 
 
 def _show(arguments: argparse.Namespace, settings: Settings) -> None:
-    from pairun.tables.exporting import first_rows
-    from pairun.tables.formats.text_writers import json_rows
-    from pairun.tables.types import type_name
+    from pairun.tablefiles.exporting import first_rows
+    from pairun.tablefiles.text_writers import json_rows
+    from pairun.warehouse.types import type_name
 
     if not 0 <= arguments.rows <= MAX_ROWS_SHOWN:
         raise InputError(f"--rows takes 0 to {MAX_ROWS_SHOWN:,}; for all rows use: pairun table export")
@@ -146,7 +146,7 @@ def _show(arguments: argparse.Namespace, settings: Settings) -> None:
 
 
 def _list(arguments: argparse.Namespace, settings: Settings) -> None:
-    from pairun.tables.catalog import list_tables
+    from pairun.warehouse.catalog import list_tables
 
     project = arguments.only or arguments.project
     summaries = []
@@ -173,7 +173,7 @@ def _listed(summary: dict[str, Any]) -> list[str]:
 
 
 def _drop(arguments: argparse.Namespace, settings: Settings) -> None:
-    from pairun.tables.catalog import drop_partition, drop_table
+    from pairun.warehouse.catalog import drop_partition, drop_table
 
     table = arguments.table
     if table != table.all_rows:
@@ -183,8 +183,8 @@ def _drop(arguments: argparse.Namespace, settings: Settings) -> None:
 
 
 def _summary(table: TableRef, settings: Settings) -> dict[str, Any]:
-    from pairun.tables.catalog import describe
-    from pairun.tables.types import type_name
+    from pairun.warehouse.catalog import describe
+    from pairun.warehouse.types import type_name
 
     description = describe(table, settings)
     return {

@@ -7,13 +7,13 @@ import os
 
 from pairun.agent.allocation import usable_cores
 from pairun.agent.gpus import Gpus
+from pairun.base.errors import InputError
 from pairun.cli import jobs
 from pairun.cli.arguments import Parser, count
-from pairun.cli.terminal import Terminal
-from pairun.errors import InputError
+from pairun.config.settings import load_settings
+from pairun.display.terminal import Terminal
 from pairun.job.model import Job, Role
 from pairun.runner.prepare import prepare
-from pairun.settings import load_settings
 
 MAX_TASKS = 1000
 

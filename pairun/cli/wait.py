@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from pairun.cli.arguments import Parser
-from pairun.cli.jobs import summary
+from pairun.display.summary import summary
 from pairun.history.status import exit_status
 from pairun.runner.follow import wait
 

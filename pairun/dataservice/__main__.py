@@ -9,11 +9,11 @@ import sys
 import threading
 import traceback
 
-from pairun.dataservice.files import FileService
-from pairun.dataservice.host import Host
+from pairun.dataservice.files.requests import FileService
+from pairun.dataservice.host import RunContext
 from pairun.dataservice.server import Server
-from pairun.dataservice.table_reads import TableReads
-from pairun.dataservice.table_writes import TableWrites
+from pairun.dataservice.tables.reads import TableReads
+from pairun.dataservice.tables.writes import TableWrites
 
 
 class _WithoutPandas:
@@ -37,7 +37,7 @@ def main(run_folder: str, listening_fd: str) -> None:
     sys.meta_path.insert(0, _WithoutPandas())
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each thread of each task may hold a connection
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    host = Host(run_folder)
+    host = RunContext(run_folder)
     server = Server()
     files = FileService(host)
     files.register(server)

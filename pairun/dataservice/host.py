@@ -6,12 +6,12 @@ import json
 import os
 from typing import Any
 
-from pairun.guest.context import read_job
-from pairun.guest.report import Reporter
-from pairun.settings import Settings
+from pairun.config.settings import Settings
+from pairun.guest.protocol.context import read_job
+from pairun.guest.protocol.report import Reporter
 
 
-class Host:
+class RunContext:
     def __init__(self, run_folder: str) -> None:
         self.run_folder = run_folder
         self.job = read_job(run_folder)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from pairun.errors import InputError, PairunError
-from pairun.guest import wire
-from pairun.guest.wire import ServiceError
+from pairun.base.errors import InputError, PairunError
+from pairun.guest.protocol import wire
+from pairun.guest.protocol.wire import ServiceError
 
 
 class Request(NamedTuple):
@@ -37,21 +37,21 @@ class Server:
 
     def __init__(self) -> None:
         self._handlers: dict[str, Handler] = {}
-        self._farewells: list[Callable[[str], None]] = []
+        self._cleanups: list[Callable[[str], None]] = []
         self._ended: set[str] = set()
 
     def add_handlers(self, handlers: Mapping[str, Handler]) -> None:
         self._handlers.update(handlers)
 
-    def on_attempt_end(self, farewell: Callable[[str], None]) -> None:
-        """`farewell` is given each attempt that is over, to free what it held."""
-        self._farewells.append(farewell)
+    def on_attempt_end(self, cleanup: Callable[[str], None]) -> None:
+        """`cleanup` is given each attempt that is over, to free what it held."""
+        self._cleanups.append(cleanup)
 
     def end_attempt(self, attempt: str) -> None:
         """From now on its requests are refused."""
         self._ended.add(attempt)
-        for farewell in self._farewells:
-            farewell(attempt)
+        for cleanup in self._cleanups:
+            cleanup(attempt)
 
     def serve_forever(self, listener: socket.socket) -> None:
         while True:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.demo.prepare import HELD_OUT, SCORES
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
-from pairun.settings import Settings
-from pairun.tables.plan import plan_tables
-from pairun.tables.reading import Inputs
+from pairun.warehouse.plan import plan_tables
+from pairun.warehouse.reading import Inputs
 
 
 def count_right(settings: Settings) -> int:

@@ -13,15 +13,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
-from pairun.settings import Settings
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.storage import transfer
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, resolve
-from pairun.tables.catalog import create_table
-from pairun.tables.importing import import_table
-from pairun.tables.urls import make_table
+from pairun.tablefiles.importing import import_table
+from pairun.warehouse.catalog import create_table
+from pairun.warehouse.urls import make_table
 
 # Names of its own, since the demo replaces what it finds under them.
 BUCKET = "oss://pairun-demo/"

@@ -1,4 +1,4 @@
-"""The checks that need no job. Each gives what it found, or raises PairunError with the cause and the cure."""
+"""The checks that need no job. Each gives what it found, or raises PairunError with the cause and the hint."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from pairun.backends.base import backend_named, chosen_backend
 from pairun.backends.batch.backend import BatchBackend
-from pairun.backends.profile import chosen_profile
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.profile import chosen_profile
+from pairun.config.settings import Settings
 from pairun.runtimes.guest import NATIVE_LIBRARY
-from pairun.settings import Settings
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, resolve
 
@@ -77,10 +77,10 @@ def scheduler(settings: Settings) -> str:
         return name + profile
     programs = backend.programs(chosen_profile(settings))
     if missing := [program for program in programs if not shutil.which(program)]:
-        cure = f"run pairun on the cluster's login node, or load the module that provides {backend.title}"
+        hint = f"run pairun on the cluster's login node, or load the module that provides {backend.title}"
         if missing == ["blaunch"]:
-            cure = 'on OpenLava and its descendants, set launcher = "lsrun" in a profile'
-        raise PairunError(f"{', '.join(missing)}: not on PATH\n{cure}")
+            hint = 'on OpenLava and its descendants, set launcher = "lsrun" in a profile'
+        raise PairunError(f"{', '.join(missing)}: not on PATH\n{hint}")
     return f"{name}{profile}, with {', '.join(programs)}"
 
 

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pairun.agent.gpus import Gpus
-from pairun.backends.profile import Profile, chosen_profile
+from pairun.base.feedback import Feedback
+from pairun.config.profile import Profile, chosen_profile
+from pairun.config.settings import Settings
 from pairun.doctor.checks import Check
-from pairun.feedback import Feedback
 from pairun.history import logs
 from pairun.history.folder import JobFolder
 from pairun.history.status import Status
@@ -19,7 +20,6 @@ from pairun.job.build import build_job
 from pairun.job.cluster import QUANTITIES
 from pairun.language.statements import Pai
 from pairun.runner.prepare import Prepared, prepare
-from pairun.settings import Settings
 
 MAX_GPUS = QUANTITIES["gpu"].most // 100
 
@@ -63,11 +63,11 @@ def _devices(seen: Mapping[str, Any], asked: int, job_id: str) -> Check:
     granted = len(seen["granted"].split(",")) if seen["granted"] else 0
     visible = sum(name.startswith("GPU") for name in seen["devices"])
     if granted < asked:
-        cure = "check nvidia-smi and CUDA_VISIBLE_DEVICES there, and on a scheduler the profile's queue"
-        return Check("devices", False, f"{seen['host']} gave the job {granted} of {asked} GPUs\n{cure}")
+        hint = "check nvidia-smi and CUDA_VISIBLE_DEVICES there, and on a scheduler the profile's queue"
+        return Check("devices", False, f"{seen['host']} gave the job {granted} of {asked} GPUs\n{hint}")
     if visible < granted:
-        cure = "install CUDA's libraries with `pip install 'tensorflow[and-cuda]'`, or load their modules in a profile"
-        cure = cure if seen["built_with_cuda"] else "this TensorFlow is built without CUDA: install a build with it"
+        hint = "install CUDA's libraries with `pip install 'tensorflow[and-cuda]'`, or load their modules in a profile"
+        hint = hint if seen["built_with_cuda"] else "this TensorFlow is built without CUDA: install a build with it"
         cause = f"TensorFlow sees only {listed}, though CUDA_VISIBLE_DEVICES is {seen['granted']}"
-        return Check("devices", False, f"{cause}\nits own words are in: pairun logs {job_id}\n{cure}")
+        return Check("devices", False, f"{cause}\nits own words are in: pairun logs {job_id}\n{hint}")
     return Check("devices", True, listed if asked else f"{listed}; no GPU was asked for (--gpus N does)")

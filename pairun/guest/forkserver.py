@@ -13,7 +13,8 @@ import select
 import signal
 import sys
 
-from . import hooks, isolate
+from . import hooks
+from .protocol import isolate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from . import context, imports, signals, task
+from . import imports, signals, task
+from .protocol import context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ class _ReportingHandler(object):
     def __call__(self, number: int, frame: Any) -> Any:
         # A forked helper inherits the handler, and is commonly ended by the script itself.
         if task.is_script_process():
-            from . import report
+            from .protocol import report
 
             report.reporter().event("signalled", signal=int(number))
         return self.handler(number, frame)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from . import context
 from .imports import load
+from .protocol import context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

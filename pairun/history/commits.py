@@ -12,6 +12,6 @@ def has_unrecorded_commit(folder: JobFolder, status: Status) -> bool:
     suspect = status["commit_started"] or status["state"] == "running"
     if status["state"] == "succeeded" or not suspect or not (spec := folder.spec()).job.outputs:
         return False
-    from pairun.tables.commit import has_committed
+    from pairun.warehouse.commit import has_committed
 
     return has_committed(folder.id, spec.settings._replace(storage_outage_seconds=0))

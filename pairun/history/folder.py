@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
 from pairun.history.spec import Spec
 
 FORMAT = 1

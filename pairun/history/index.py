@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pairun.errors import InputError, PairunError, did_you_mean
+from pairun.base.errors import InputError, PairunError, did_you_mean
 from pairun.history.folder import JobFolder, jobs_root
 from pairun.history.status import Status
 

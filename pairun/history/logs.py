@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from pairun.errors import InputError, did_you_mean
+from pairun.base.errors import InputError, did_you_mean
 from pairun.history.folder import JobFolder
 from pairun.history.status import Status
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from pairun.base.secrets import mask_arguments, mask_params, secret_values
+from pairun.config.settings import Settings
 from pairun.job.model import Job
-from pairun.job.secrets import mask_arguments, mask_params, secret_values
-from pairun.settings import Settings
 
 
 class Program(NamedTuple):

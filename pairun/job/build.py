@@ -6,8 +6,9 @@ import os
 import re
 from typing import Any
 
-from pairun.errors import InputError, did_you_mean, near_miss
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError, did_you_mean, near_miss
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.job import locations, values
 from pairun.job.cluster import request
 from pairun.job.model import Job, Role
@@ -16,7 +17,6 @@ from pairun.language.places import ValueProblem, printable, quoted
 from pairun.language.quoting import closers
 from pairun.language.statements import Pai
 from pairun.language.variables import VARIABLE
-from pairun.settings import Settings
 
 MAX_PARAMETERS = 500
 _STANDALONE_KEYS = ("gpuRequired", "cpuRequired", "memRequired")

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from pairun.errors import did_you_mean
+from pairun.base.errors import did_you_mean
 from pairun.job.model import Role
 from pairun.job.values import whole_number
 from pairun.language.places import ValueProblem, quoted

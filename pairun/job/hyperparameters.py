@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from pairun.errors import InputError
-from pairun.job.secrets import is_secret_name
+from pairun.base.errors import InputError
+from pairun.base.secrets import is_secret_name
+from pairun.base.textfiles import decode_text
 from pairun.job.values import MAX_VALUE_BYTES
 from pairun.language.places import Place
 from pairun.language.quoting import closers
-from pairun.language.textfiles import decode_text
 
 MAX_HYPERPARAMETERS = 10_000
 

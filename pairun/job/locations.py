@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.language.places import ValueProblem, quoted
 
 MAX_LIST_ITEMS = 1000
@@ -57,7 +57,7 @@ def folder(text: str) -> str:
 
 def table(text: str) -> str:
     """Stays as it was written, since scripts take it apart."""
-    from pairun.tables.urls import parse_table
+    from pairun.warehouse.urls import parse_table
 
     if not text.lower().startswith("odps://"):
         raise ValueProblem(f"{quoted(text)} is not a table's URL; write odps://PROJECT/tables/TABLE[/KEY=VALUE]")
@@ -66,7 +66,7 @@ def table(text: str) -> str:
 
 
 def outputs(text: str) -> tuple[str, ...]:
-    from pairun.tables.urls import parse_table
+    from pairun.warehouse.urls import parse_table
 
     seen = set()
 
@@ -93,7 +93,7 @@ def first_oss_host(text: str) -> str | None:
     """The first host that a value which has passed its reader names."""
     for item in map(str.strip, text.split(",")):
         if _is_oss(item):
-            from pairun.storage.urls import parse_oss_url
+            from pairun.base.urls import parse_oss_url
 
             if host := parse_oss_url(item).host:
                 return host
@@ -109,6 +109,6 @@ def _is_oss(text: str) -> bool:
 
 
 def _plain_oss_url(text: str) -> str:
-    from pairun.storage.urls import parse_oss_url
+    from pairun.base.urls import parse_oss_url
 
     return str(parse_oss_url(text))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from pairun.errors import did_you_mean
+from pairun.base.errors import did_you_mean
 from pairun.language.places import ValueProblem, quoted
 from pairun.language.quoting import LONG_DASHES
 

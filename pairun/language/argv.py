@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
+from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
 from pairun.language.options import NAMED_OPTIONS, Word, read_options, with_plain_dash
 from pairun.language.places import whole
 from pairun.language.quoting import CURLY_DOUBLE, CURLY_SINGLE, closers
 from pairun.language.statements import Pai
-from pairun.language.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
 
 _BLANKS = " \t\r\n\xa0\u3000\u200b\ufeff"
 _CURLY = tuple(CURLY_DOUBLE + CURLY_SINGLE)

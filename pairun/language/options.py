@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.errors import InputError, did_you_mean
+from pairun.base.errors import InputError, did_you_mean
 from pairun.language.places import Place, quoted
 from pairun.language.quoting import LONG_DASHES
 from pairun.language.statements import OptionPlace, Pai
@@ -84,11 +84,11 @@ def _not_an_option(word: Word, option: str) -> InputError:
             hint = f"; did you mean {quoted('-D' + option[1:].removeprefix('d'))}?"
         return _around_equals(word.place)[0].error(f"unknown option {quoted(option)}{hint}")
     if word.text.lower() in ("pai", "use", "set", "create", "drop", "alter", "add"):
-        cure = 'end the statement before it with ";"'
+        advice = 'end the statement before it with ";"'
     elif word.text.startswith("="):
-        cure = 'put no blank before "="'
+        advice = 'put no blank before "="'
     elif word.text.startswith("#"):
-        cure = '"#" starts a comment only first on a line; use "--"'
+        advice = '"#" starts a comment only first on a line; use "--"'
     else:
-        cure = "options start with -D, and a value with blanks needs quotes"
-    return word.place.error(f"unexpected {quoted(word.text)} in a pai command; {cure}")
+        advice = "options start with -D, and a value with blanks needs quotes"
+    return word.place.error(f"unexpected {quoted(word.text)} in a pai command; {advice}")

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from pairun.errors import InputError
-from pairun.job.secrets import mask_text, secret_spans, secret_values
+from pairun.base.errors import InputError
+from pairun.base.secrets import mask_text, secret_spans, secret_values
 
 EXCERPT_BEFORE = 60
 EXCERPT_WIDTH = 100

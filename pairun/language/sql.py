@@ -6,7 +6,7 @@ from typing import Any
 
 from lark import UnexpectedInput
 
-from pairun.errors import near_miss
+from pairun.base.errors import near_miss
 from pairun.language.grammars import parser, unexpected_span
 from pairun.language.options import Word
 from pairun.language.places import Place, quoted

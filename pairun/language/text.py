@@ -8,14 +8,14 @@ from typing import Any
 
 from lark import UnexpectedInput
 
-from pairun.errors import InputError, did_you_mean
+from pairun.base.errors import InputError, did_you_mean
+from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT, decode_text, tidied
 from pairun.language.grammars import parser, unexpected_span
 from pairun.language.options import Word, read_options
 from pairun.language.places import Place, ValueProblem, quoted, whole
 from pairun.language.quoting import QUOTES, is_quoted, unquote
 from pairun.language.sql import read_sql
 from pairun.language.statements import AddResource, OptionPlace, Pai, Statement, Unsupported, Use
-from pairun.language.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT, decode_text, tidied
 
 MAX_WORDS = 200_000
 MAX_PROPERTIES = 100

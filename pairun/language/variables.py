@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pairun.errors import did_you_mean
+from pairun.base.errors import did_you_mean
+from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
 from pairun.language.places import Place
 from pairun.language.statements import Pai, Statement, Unsupported
-from pairun.language.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
 
 VARIABLE = r"\$(?:\{([^{}\n]{1,200}+)\}|([A-Za-z_][A-Za-z0-9_]*+))"
 

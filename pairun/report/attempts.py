@@ -13,7 +13,7 @@ _ONE_SAVE_SECONDS = 1
 
 
 @dataclass
-class Attempt:
+class AttemptSpan:
     task: str
     number: int
     host: str
@@ -41,13 +41,13 @@ class Attempt:
         self.why = "was last seen here: its host or the job's supervisor went away"
 
 
-def attempts_by_task(events: Iterable[Entry], until: float) -> Mapping[str, list[Attempt]]:
+def attempts_by_task(events: Iterable[Entry], until: float) -> Mapping[str, list[AttemptSpan]]:
     """An attempt with no recorded exit is left running, up to `until`."""
-    attempts: dict[tuple[str, int], Attempt] = {}
+    attempts: dict[tuple[str, int], AttemptSpan] = {}
     for event in events:
         key = (event.get("task", ""), event.get("attempt", 0))
         if event["kind"] == "started":
-            attempts[key] = Attempt(*key, event["host"], event["time"], until)
+            attempts[key] = AttemptSpan(*key, event["host"], event["time"], until)
         elif event["kind"] == "checkpoint" and key in attempts:
             attempts[key].save(event["time"])
         elif event["kind"] == "exited" and key in attempts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 
 from pairun.history.spec import Spec
-from pairun.job.secrets import format_command
+from pairun.language.formatting import format_command
 from pairun.language.statements import Pai
 
 

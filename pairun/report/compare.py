@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from pairun.base.secrets import mask_params
 from pairun.history.spec import Spec
-from pairun.job.secrets import mask_params
 from pairun.report import words
 from pairun.report.plots import Measure, measures_in, outline
-from pairun.report.record import Record
+from pairun.report.record import JobRecord
 from pairun.report.usage import CPU, GPU, ROWS, STEPS
 
 Row = tuple[str, Sequence[str | None]]  # a heading, and each job's value if it has one
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
     seconds: float  # the width of the overlays
 
 
-def compare(records: Sequence[Record]) -> Comparison:
+def compare(records: Sequence[JobRecord]) -> Comparison:
     given = _rows([_given(record.spec) for record in records])
     outcomes = _rows([dict(_outcome(record, records[0])) for record in records])
     seconds = max(record.span.seconds for record in records)
@@ -61,7 +61,7 @@ def _given(spec: Spec) -> dict[str, str]:
     return {key: value for key, value in given.items() if value}
 
 
-def _outcome(record: Record, first: Record) -> Iterator[tuple[str, str]]:
+def _outcome(record: JobRecord, first: JobRecord) -> Iterator[tuple[str, str]]:
     yield "Submitted", words.moment(record.spec.created)
     yield "Waited", words.duration(record.waited)
     if record.attempts:
@@ -87,7 +87,7 @@ def _outcome(record: Record, first: Record) -> Iterator[tuple[str, str]]:
                 yield f"{role}: {unit}, all tasks", words.rate(total[key])
 
 
-def _overlay(records: Sequence[Record], measure: Measure, seconds: float) -> Overlay:
+def _overlay(records: Sequence[JobRecord], measure: Measure, seconds: float) -> Overlay:
     totals = [_total(record, measure.key) for record in records]
     top = max((value for total in totals for value in total.values()), default=0)
     paths = [
@@ -97,7 +97,7 @@ def _overlay(records: Sequence[Record], measure: Measure, seconds: float) -> Ove
     return Overlay(measure, top, paths)
 
 
-def _total(record: Record, key: str) -> dict[int, float]:
+def _total(record: JobRecord, key: str) -> dict[int, float]:
     """Over all tasks, by interval. Tasks are not sampled in step, so a value stands until its attempt's next."""
     total: dict[int, float] = defaultdict(float)
     for task in record.tasks:

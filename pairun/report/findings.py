@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from pairun.report.fit import LEAST_SAMPLES
-from pairun.report.record import Record, TaskRecord
+from pairun.report.record import JobRecord, TaskRecord
 from pairun.report.usage import CPU, GPU, ROWS, STEPS
 from pairun.report.words import counted, duration, percent, rate, some_of
 
@@ -17,11 +17,11 @@ _NEARLY_ALL = 0.9  # of a request
 _STARVED_GPU_PERCENT = 30
 
 
-def findings(record: Record) -> list[str]:
+def findings(record: JobRecord) -> list[str]:
     return [*_delays(record), *_restarts(record), *_stragglers(record), *_limits(record)]
 
 
-def _delays(record: Record) -> Iterator[str]:
+def _delays(record: JobRecord) -> Iterator[str]:
     notable = max(_NOTABLE_SECONDS, _NOTABLE_SHARE * record.span.seconds)
     if record.attempts and record.waited > notable:
         yield f"The job waited {duration(record.waited)} before its first task started."
@@ -30,7 +30,7 @@ def _delays(record: Record) -> Iterator[str]:
         yield f"The first step or row came after {duration(delay)}, {delay / record.span.seconds:.0%} of the run."
 
 
-def _restarts(record: Record) -> Iterator[str]:
+def _restarts(record: JobRecord) -> Iterator[str]:
     if restarted := [task for task in record.tasks if task.attempts[1:]]:
         names = some_of([task.name for task in restarted])
         cost = f"{'as long as ' * (len(restarted) > 1)}{duration(max(map(_seconds_down, restarted)))}"
@@ -43,7 +43,7 @@ def _seconds_down(task: TaskRecord) -> float:
     return sum(max(0, resumed.get(after.number, after.start) - before.end) for before, after in pairwise(task.attempts))
 
 
-def _stragglers(record: Record) -> Iterator[str]:
+def _stragglers(record: JobRecord) -> Iterator[str]:
     workers = [task for task in record.of_role("worker") if task.usage.samples >= LEAST_SAMPLES]
     for measure, unit in ((STEPS, "steps"), (ROWS, "rows")):
         rates = {task.name: task.usage.series[measure].mean for task in workers}
@@ -53,7 +53,7 @@ def _stragglers(record: Record) -> Iterator[str]:
             return
 
 
-def _limits(record: Record) -> Iterator[str]:
+def _limits(record: JobRecord) -> Iterator[str]:
     tasks = [task for task in record.tasks if task.usage.samples >= LEAST_SAMPLES]
     if bound := [t.name for t in tasks if t.usage.series[CPU].mean * 100 >= _NEARLY_ALL * t.task.request.cpu]:
         yield f"{some_of(bound)} used all the CPU asked for, so more may be faster."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pairun.job.cluster import QUANTITIES
 from pairun.job.model import Role
-from pairun.report.record import Record, TaskRecord
+from pairun.report.record import JobRecord, TaskRecord
 from pairun.report.usage import CPU, GPU, Usage
 from pairun.report.words import some_of
 
@@ -41,7 +41,7 @@ class Fit(NamedTuple):
     notes: Sequence[str]
 
 
-def fit_request(record: Record) -> Fit:
+def fit_request(record: JobRecord) -> Fit:
     roles = [_fit_role(record, role) for role in record.spec.job.cluster]
     if not any(each.busy_cores is not None or each.ran_out_of_memory for each in roles):
         why = "The job ran too briefly to be sampled" if record.attempts else "No task has started"
@@ -49,7 +49,7 @@ def fit_request(record: Record) -> Fit:
     return Fit(roles, _parameters(roles, record.spec.job.standalone), list(_notes(record, roles)))
 
 
-def _fit_role(record: Record, role: str) -> RoleFit:
+def _fit_role(record: JobRecord, role: str) -> RoleFit:
     asked = fitted = record.spec.job.cluster[role]
     tasks = record.of_role(role)
     peak = max(task.peak_memory_mb for task in tasks)
@@ -80,11 +80,11 @@ def _may_need_gpu(usage: Usage, job_succeeded: bool) -> bool:
     return usage.series[GPU].peak > 0 or not watched_throughout
 
 
-def _ran_out_of_memory(record: Record, tasks: Sequence[TaskRecord]) -> bool:
+def _ran_out_of_memory(record: JobRecord, tasks: Sequence[TaskRecord]) -> bool:
     return _no_task_is_blamed(record) or any(attempt.reason == "oom" for task in tasks for attempt in task.attempts)
 
 
-def _no_task_is_blamed(record: Record) -> bool:
+def _no_task_is_blamed(record: JobRecord) -> bool:
     """A scheduler that kills a whole job for its memory does not say which task took it."""
     return record.status["reason"] == "oom" and not any(attempt.reason == "oom" for attempt in record.attempts)
 
@@ -104,7 +104,7 @@ def _parameters(roles: Sequence[RoleFit], standalone: bool) -> str:
     return f"-Dcluster='{json.dumps(cluster, separators=(',', ':'))}'"
 
 
-def _notes(record: Record, roles: Sequence[RoleFit]) -> Iterator[str]:
+def _notes(record: JobRecord, roles: Sequence[RoleFit]) -> Iterator[str]:
     if killed := [each.role for each in roles if each.ran_out_of_memory]:
         yield (
             f"Memory ran out for {some_of(killed)}, so the true need is unknown. "

@@ -12,7 +12,7 @@ from pairun.report import fit, plots, timeline, words
 from pairun.report.command import command_of
 from pairun.report.compare import compare
 from pairun.report.findings import findings
-from pairun.report.record import Record
+from pairun.report.record import JobRecord
 from pairun.report.tails import as_seen, log_tails
 
 MOST_JOBS = 8  # the style sheet has a colour for each
@@ -23,7 +23,7 @@ _MOST_TIMELINE_MARKS = 1000
 _MOST_LOG_CHARACTERS = 120_000
 
 
-def render(records: Sequence[Record]) -> str:
+def render(records: Sequence[JobRecord]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pairun.report"),
         autoescape=True,
@@ -40,7 +40,7 @@ def render(records: Sequence[Record]) -> str:
     )
 
 
-def _sections(record: Record, jobs: int) -> dict[str, Any]:
+def _sections(record: JobRecord, jobs: int) -> dict[str, Any]:
     tasks = record.foremost_tasks(MOST_TASKS // jobs)
     return {
         "record": record,

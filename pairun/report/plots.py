@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pairun.job.model import Role
 from pairun.report import words
-from pairun.report.record import Record, TaskRecord
+from pairun.report.record import JobRecord, TaskRecord
 from pairun.report.usage import CPU, GPU, INTERVALS, MEMORY, ROWS, STEPS, Point
 
 WIDTH, HEIGHT = INTERVALS, 100
@@ -64,7 +64,7 @@ def measures_in(tasks: Sequence[TaskRecord]) -> list[Measure]:
     return [measure for measure in MEASURES if measure.key in known]
 
 
-def plot_tasks(record: Record, tasks: Sequence[TaskRecord], most_points: int) -> Grid:
+def plot_tasks(record: JobRecord, tasks: Sequence[TaskRecord], most_points: int) -> Grid:
     """The tasks of a role share their scales, so that one that differs stands out."""
     measures = measures_in(record.tasks)
     stride = 1 + len(tasks) * len(measures) * INTERVALS // most_points
@@ -90,7 +90,7 @@ def height_of(value: float, top: float) -> int:
     return round(HEIGHT * (1 - value / (top * _MARGIN))) if top else HEIGHT
 
 
-def _top(record: Record, role: str, measure: Measure) -> float:
+def _top(record: JobRecord, role: str, measure: Measure) -> float:
     series = (task.usage.series[measure.key] for task in record.of_role(role))
     highest = max((point.value for each in series for point in each.points), default=0)
     asked = measure.request(record.spec.job.cluster[role])

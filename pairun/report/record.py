@@ -10,14 +10,14 @@ from pairun.history.folder import ENDED, JobFolder
 from pairun.history.spec import Spec
 from pairun.history.status import Status
 from pairun.job.model import Task
-from pairun.report.attempts import Attempt, attempts_by_task
+from pairun.report.attempts import AttemptSpan, attempts_by_task
 from pairun.report.entries import Entry, last_time, read_entries
 from pairun.report.usage import MEMORY, Span, Usage, gather
 
 
 class TaskRecord(NamedTuple):
     task: Task
-    attempts: Sequence[Attempt]
+    attempts: Sequence[AttemptSpan]
     usage: Usage
 
     @property
@@ -35,7 +35,7 @@ class TaskRecord(NamedTuple):
         return any(attempt.state in ("failed", "lost") for attempt in self.attempts)
 
 
-class Record(NamedTuple):
+class JobRecord(NamedTuple):
     folder: JobFolder
     spec: Spec  # masked
     status: Status
@@ -44,7 +44,7 @@ class Record(NamedTuple):
     notices: Sequence[Entry]
 
     @property
-    def attempts(self) -> list[Attempt]:
+    def attempts(self) -> list[AttemptSpan]:
         return [attempt for task in self.tasks for attempt in task.attempts]
 
     @property
@@ -67,7 +67,7 @@ class Record(NamedTuple):
         return [each for each in self.tasks if each.name in kept]
 
 
-def read_record(folder: JobFolder, status: Status) -> Record:
+def read_record(folder: JobFolder, status: Status) -> JobRecord:
     spec = folder.spec()
     events = list(read_entries(folder.events_path))
     span = _span(folder, status, events)
@@ -76,7 +76,7 @@ def read_record(folder: JobFolder, status: Status) -> Record:
     tasks = [TaskRecord(task, attempts[task.name], usages[task.name]) for task in spec.job.tasks]
     for task in tasks:
         _mark_lost_attempts(task, job_runs=status["state"] == "running")
-    return Record(folder, spec, status, span, tasks, [event for event in events if event["kind"] == "notice"])
+    return JobRecord(folder, spec, status, span, tasks, [event for event in events if event["kind"] == "notice"])
 
 
 def _span(folder: JobFolder, status: Status, events: Sequence[Entry]) -> Span:

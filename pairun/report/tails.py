@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.job.secrets import mask_text
-from pairun.report.record import Record, TaskRecord
+from pairun.base.secrets import mask_text
+from pairun.report.record import JobRecord, TaskRecord
 
 _MOST_LINES = 40
 _LONGEST_LINE = 400
@@ -25,7 +25,7 @@ class Tail(NamedTuple):
     command: str | None = None  # that prints all of it
 
 
-def log_tails(record: Record, tasks: Sequence[TaskRecord], most_characters: int) -> list[Tail]:
+def log_tails(record: JobRecord, tasks: Sequence[TaskRecord], most_characters: int) -> list[Tail]:
     """Of each task's last attempt, and of its last that failed. Failures come first, and get more room."""
     folder, cause = record.folder, record.status["root_cause"]
     secrets = folder.spec(with_secrets=True).secrets()

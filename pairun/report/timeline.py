@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.report.attempts import Attempt
+from pairun.report.attempts import AttemptSpan
 from pairun.report.record import TaskRecord
 from pairun.report.usage import Span
 
@@ -20,7 +20,7 @@ _CHECKPOINT_PLACES = 100
 
 
 class Bar(NamedTuple):
-    attempt: Attempt
+    attempt: AttemptSpan
     left: float
     width: float
 
@@ -50,7 +50,7 @@ def lanes(tasks: Sequence[TaskRecord], span: Span, most_marks: int) -> list[Lane
     ]
 
 
-def _bar(attempt: Attempt, span: Span) -> Bar:
+def _bar(attempt: AttemptSpan, span: Span) -> Bar:
     left, right = span.fraction(attempt.start), span.fraction(attempt.end)
     return Bar(attempt, round(100 * left, 2), round(100 * (right - left), 2))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from pairun.units import counted, duration, megabytes
+from pairun.base.units import counted, duration, megabytes
 
 __all__ = ["cores", "counted", "duration", "megabytes", "moment", "percent", "rate", "some_of"]
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.job.build import build_job, tensorboard_dir
 from pairun.language.places import Place, quoted
 from pairun.language.statements import (
@@ -21,10 +22,9 @@ from pairun.language.statements import (
     Unsupported,
     Use,
 )
-from pairun.settings import Settings
 
 if TYPE_CHECKING:
-    from pairun.tables.urls import Partition, TableRef
+    from pairun.warehouse.urls import Partition, TableRef
 
 SUPPORTED = "pai, use, set, create table, drop table, alter table ... add | drop partition, and add file | archive | py"
 
@@ -75,14 +75,14 @@ def _pointing_at(place: Place) -> Iterator[None]:
 
 
 def _use(statement: Use, settings: Settings) -> Settings:
-    from pairun.tables.urls import checked_name
+    from pairun.warehouse.urls import checked_name
 
     with _pointing_at(statement.place):
         return settings._replace(project=checked_name(statement.project, "project"))
 
 
 def _table(name: str, settings: Settings, partition: Partition = ()) -> TableRef:
-    from pairun.tables.urls import make_table
+    from pairun.warehouse.urls import make_table
 
     project, dot, table = name.rpartition(".")
     return make_table(project if dot else settings.project, table, partition)
@@ -97,7 +97,7 @@ def _check_table_statement(statement: CreateTable | DropTable | AlterPartition, 
 
 
 def _check_columns(statement: CreateTable, settings: Settings) -> None:
-    from pairun.tables.types import declared_schema, parse_type
+    from pairun.warehouse.types import declared_schema, parse_type
 
     for column in (*statement.columns, *statement.partition_keys):
         with _pointing_at(column.place):
@@ -114,7 +114,7 @@ def _declaration(statement: CreateTable) -> tuple[list[tuple[str, str]], list[st
 
 
 def _change_table(statement: CreateTable | DropTable | AlterPartition, settings: Settings, feedback: Feedback) -> None:
-    from pairun.tables import catalog
+    from pairun.warehouse import catalog
 
     table = _table(statement.table, settings)
     if isinstance(statement, DropTable):

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pairun.backends.base import backend_named
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.logs import choose
 from pairun.history.status import Status
-from pairun.runner.truth import current_status
+from pairun.runner.status import current_status
 
 _POLL_SECONDS = 0.1
 _CANCEL_SECONDS = 180

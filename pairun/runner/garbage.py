@@ -10,13 +10,13 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.settings import Settings
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.index import all_jobs
-from pairun.runner.truth import current_status
-from pairun.settings import Settings
+from pairun.runner.status import current_status
 from pairun.storage.cache import partial_path
-from pairun.tables.commit import discard_staging, staged_jobs
+from pairun.warehouse.commit import discard_staging, staged_jobs
 
 # A job that is being prepared has no folder yet to vouch for the cache entries that it has just used.
 YOUNGEST_CACHE_SECONDS = 600

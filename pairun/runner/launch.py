@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pairun.backends.base import backend_named
-from pairun.errors import InputError, PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
 from pairun.history.folder import JobFolder
 from pairun.history.status import Status, ended_status, pending_status
 from pairun.runner.prepare import Prepared
@@ -30,7 +30,7 @@ def submit(prepared: Prepared) -> JobFolder:
         except PairunError as error:
             folder.write_status(ended_status(pending_status(spec), "failed", "error", f"it was not submitted: {error}"))
             if prepared.tables_plan:
-                from pairun.tables.commit import discard_staging
+                from pairun.warehouse.commit import discard_staging
 
                 discard_staging(spec.id, spec.settings)
             raise
@@ -47,8 +47,8 @@ def _new_folder(prepared: Prepared) -> Iterator[JobFolder]:
             folder.lock()
             folder.write_status(pending_status(prepared.spec))
         except OSError as error:
-            cure = "free some space, or set PAIRUN_HOME to a folder that you can write to"
-            raise InputError(f"cannot make the job's folder {folder.path}: {error.strerror}\n{cure}") from None
+            hint = "free some space, or set PAIRUN_HOME to a folder that you can write to"
+            raise InputError(f"cannot make the job's folder {folder.path}: {error.strerror}\n{hint}") from None
         yield folder
     finally:
         folder.unlock()

@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pairun.backends.base import backend_named, chosen_backend
-from pairun.errors import InputError
-from pairun.feedback import Feedback
-from pairun.history.spec import Program, Spec
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.code.scan.summary import Scan, scan_code
+from pairun.code.staging import Code, stage_code
+from pairun.config.settings import Settings
+from pairun.history.program import program_of
+from pairun.history.spec import Spec
 from pairun.job.model import Job
-from pairun.job.scan import Scan, scan_code
 from pairun.runtimes.select import Runtime, choose_runtime
-from pairun.settings import Settings
-from pairun.storage.code import Code, stage_code
 
 MAX_HYPERPARAMETER_BYTES = 2**20
 
@@ -41,15 +42,15 @@ def prepare(
     shares_files = backend_named(backend).shares_files
     if in_place and not shares_files:
         raise InputError(f"a script cannot run in place on {backend}, whose hosts do not see it\nuse a pai command")
-    obstacles = backend_named(backend).obstacles(job, settings)
-    if obstacles and not dry_run:
-        raise InputError("\n".join(obstacles))
+    problems = backend_named(backend).preflight(job, settings)
+    if problems and not dry_run:
+        raise InputError("\n".join(problems))
     code = code or stage_code(job.script, job.entry_file, settings, feedback, job.oss_host)
     if hyperparameters is None:
         hyperparameters = _hyperparameters(job, settings)
     volumes = _check_storage(job, settings, feedback, dry_run, shares_files)
     if in_place:
-        from pairun.job.scan_program import scan_program
+        from pairun.code.scan.program import scan_program
 
         scan = scan_program(*os.path.split(job.script))
     else:
@@ -65,25 +66,10 @@ def prepare(
     )
     plan: Mapping[str, Any] = {}
     if job.tables or job.outputs:
-        from pairun.tables.plan import plan_tables
+        from pairun.warehouse.plan import plan_tables
 
         plan = plan_tables(job.tables, job.outputs, settings, feedback, None if dry_run else job_id)
-    return Prepared(spec, plan, (*(each.replace("\n", "; ") for each in obstacles), *runtime.problems))
-
-
-def program_of(code: Code, scan: Scan, runtime: Runtime, settings: Settings) -> Program:
-    return Program(
-        code.digest,
-        code.folder,
-        code.entry,
-        runtime.python,
-        runtime.tf_api,
-        runtime.layers,
-        runtime.environment,
-        can_fork=runtime.can_fork and settings.fork,
-        preload={"estimator": scan.uses_estimator, "keras": scan.uses_keras},
-        named_flags=sorted(scan.named_flags),
-    )
+    return Prepared(spec, plan, (*(each.replace("\n", "; ") for each in problems), *runtime.problems))
 
 
 def _foreseen(scan: Scan, settings: Settings) -> Runtime:
@@ -96,8 +82,8 @@ def _runtime(job: Job, code: Code, scan: Scan, settings: Settings, feedback: Fee
     """A profile's interpreter may work only in the environment that the profile makes, so it is examined there."""
     if settings.profile is None:
         return choose_runtime(job, code, scan, settings, feedback, dry_run)
-    from pairun.backends.activation import activate, adopted
-    from pairun.backends.profile import chosen_profile
+    from pairun.config.profile import chosen_profile
+    from pairun.runtimes.activation import activate, adopted
 
     try:
         activation = activate(chosen_profile(settings))
@@ -124,7 +110,7 @@ def _hyperparameters(job: Job, settings: Settings) -> list[str]:
 def _check_storage(job: Job, settings: Settings, feedback: Feedback, dry_run: bool, shares_files: bool) -> list[str]:
     """Gives the volumes' folders."""
     if (job.buckets or job.checkpoint_dir) and not dry_run:
-        from pairun.storage.buckets import check_buckets
+        from pairun.runner.buckets import check_buckets
 
         check_buckets(job, settings)
     if not job.volumes or not shares_files:

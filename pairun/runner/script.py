@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.job.build import build_job, tensorboard_dir
 from pairun.language.statements import AddResource, AlterPartition, CreateTable, DropTable, Pai, Statement, Use
 from pairun.language.variables import fill
 from pairun.runner.prepare import prepare
-from pairun.settings import Settings
 
 
 def checked(

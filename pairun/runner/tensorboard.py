@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 
-from pairun.errors import InputError, PairunError
-from pairun.feedback import Feedback
-from pairun.settings import Settings
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.storage.failures import explain, storage_errors
 from pairun.storage.filesystems import display, local_path, resolve
 from pairun.storage.mirror import mirror_events

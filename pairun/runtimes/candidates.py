@@ -6,11 +6,11 @@ import os
 import sys
 from typing import NamedTuple
 
-from pairun.errors import InputError, did_you_mean
+from pairun.base.errors import InputError, did_you_mean
+from pairun.code.scan.summary import Scan
+from pairun.config.settings import Settings
 from pairun.job.model import Job
-from pairun.job.scan import Scan
 from pairun.runtimes.names import Release, installed_runtimes, release_of
-from pairun.settings import Settings
 
 # What PAI ran for plain `-name tensorflow` is not documented; this is its best-known release.
 _UNVERSIONED = Release((1, 12), 2)

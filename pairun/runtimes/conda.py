@@ -7,10 +7,10 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.settings import Settings
 from pairun.runtimes.pip import fetch_package
 from pairun.runtimes.tools import run_tool
-from pairun.settings import Settings
 
 _CHANNEL = "conda-forge"
 _RATTLER = "py-rattler>=0.28,<0.29"
@@ -45,5 +45,5 @@ def create_environment(prefix: str, specs: Sequence[str], settings: Settings) ->
         command = [sys.executable, "-c", _CREATE_WITH_RATTLER, prefix, _CHANNEL, *specs]
         run_tool(command, failure, variables={"PYTHONPATH": rattler})
     except PairunError as error:
-        cure = "micromamba, mamba or conda on PATH would be used instead, with your .condarc and its mirrors"
-        raise PairunError(f"{error}\n{cure}") from error
+        hint = "micromamba, mamba or conda on PATH would be used instead, with your .condarc and its mirrors"
+        raise PairunError(f"{error}\n{hint}") from error

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.code.scan.summary import POSSIBLE, SURE, Scan
+from pairun.code.staging import Code
+from pairun.config.settings import Settings
 from pairun.job.model import Job
-from pairun.job.scan import POSSIBLE, SURE, Scan
 from pairun.runtimes.candidates import Candidate, known_runtimes
 from pairun.runtimes.interpreter import Interpreter, inspect_interpreter, module_names
-from pairun.runtimes.obstacles import Obstacle, language_obstacles, missing_imports
+from pairun.runtimes.preflight import Problem, language_problems, missing_imports
 from pairun.runtimes.requirements import FILE_NAME, read_requirements
 from pairun.runtimes.select import Runtime
-from pairun.settings import Settings
-from pairun.storage.code import Code
 
 _MAX_NOTICES = 5
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
@@ -34,15 +34,15 @@ class _Packages(NamedTuple):
 def fit_runtime(
     job: Job, code: Code, scan: Scan, candidates: list[Candidate], settings: Settings, feedback: Feedback, dry_run: bool
 ) -> Runtime:
-    candidate, interpreter, obstacles = _first_that_fits(candidates, scan, settings)
+    candidate, interpreter, problems = _first_that_fits(candidates, scan, settings)
     if not dry_run:
-        _refuse_sure(obstacles)
+        _refuse_sure(problems)
     packages = _packages(code, scan, interpreter, settings, feedback, dry_run)
-    obstacles += missing_imports(scan, interpreter, packages.modules, packages.is_final)
-    obstacles.sort(key=lambda obstacle: -obstacle.likelihood)
+    problems += missing_imports(scan, interpreter, packages.modules, packages.is_final)
+    problems.sort(key=lambda problem: -problem.likelihood)
     if not dry_run:
-        _refuse_sure(obstacles)
-        _warn_of_possible(obstacles, feedback)
+        _refuse_sure(problems)
+        _warn_of_possible(problems, feedback)
 
     if candidate.name:
         stand_in = "" if candidate.name == job.algorithm.lower() else f" for -name {job.algorithm}"
@@ -55,21 +55,21 @@ def fit_runtime(
         layers=packages.layers,
         tf_api=tf_api,
         can_fork=settings.fork and has_tensorflow and not scan.names_import_time_variable and not shadowed,
-        problems=tuple(map(str, obstacles)),
+        problems=tuple(map(str, problems)),
         environment=_choose_keras(scan, interpreter, feedback) if tf_api == "v2" else {},
     )
 
 
 def _first_that_fits(
     candidates: list[Candidate], scan: Scan, settings: Settings
-) -> tuple[Candidate, Interpreter, list[Obstacle]]:
+) -> tuple[Candidate, Interpreter, list[Problem]]:
     """The best candidate that is not sure to fail, or else the best."""
     tried = []
     for candidate in candidates:
         interpreter = inspect_interpreter(candidate.executable(settings), settings)
-        obstacles = language_obstacles(scan, interpreter, known_runtimes(settings))
-        tried.append((candidate, interpreter, obstacles))
-        if all(obstacle.likelihood < SURE for obstacle in obstacles):
+        problems = language_problems(scan, interpreter, known_runtimes(settings))
+        tried.append((candidate, interpreter, problems))
+        if all(problem.likelihood < SURE for problem in problems):
             return tried[-1]
     return tried[0]
 
@@ -120,15 +120,15 @@ def _choose_keras(scan: Scan, interpreter: Interpreter, feedback: Feedback) -> d
     return {_LEGACY_KERAS: "1"}
 
 
-def _refuse_sure(obstacles: list[Obstacle]) -> None:
-    if sure := [obstacle for obstacle in obstacles if obstacle.likelihood == SURE][:_MAX_NOTICES]:
-        cures = dict.fromkeys(obstacle.cure for obstacle in sure)
-        raise InputError("\n".join([*(obstacle.cause for obstacle in sure), *cures]))
+def _refuse_sure(problems: list[Problem]) -> None:
+    if sure := [problem for problem in problems if problem.likelihood == SURE][:_MAX_NOTICES]:
+        hints = dict.fromkeys(problem.hint for problem in sure)
+        raise InputError("\n".join([*(problem.cause for problem in sure), *hints]))
 
 
-def _warn_of_possible(obstacles: list[Obstacle], feedback: Feedback) -> None:
-    possible = [obstacle for obstacle in obstacles if obstacle.likelihood == POSSIBLE]
-    for obstacle in possible[:_MAX_NOTICES]:
-        feedback.notice(f"this fails if it is reached: {obstacle}")
+def _warn_of_possible(problems: list[Problem], feedback: Feedback) -> None:
+    possible = [problem for problem in problems if problem.likelihood == POSSIBLE]
+    for problem in possible[:_MAX_NOTICES]:
+        feedback.notice(f"this fails if it is reached: {problem}")
     if len(possible) > _MAX_NOTICES:
         feedback.notice(f"--dry-run lists {len(possible) - _MAX_NOTICES:,} more of these")

@@ -8,14 +8,14 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.errors import InputError, did_you_mean
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError, did_you_mean
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.runtimes.conda import create_environment
 from pairun.runtimes.names import installed_runtimes, release_of, runtimes_folder
 from pairun.runtimes.pip import PIP_VARIABLES
 from pairun.runtimes.requirements import project_name
 from pairun.runtimes.tools import run_tool
-from pairun.settings import Settings
 from pairun.storage import cache
 from pairun.storage.failures import storage_errors
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pairun.errors import InputError
-from pairun.settings import Settings
+from pairun.base.errors import InputError
+from pairun.config.settings import Settings
 from pairun.storage import cache
 
 PROBE_SECONDS = 60
@@ -95,14 +95,14 @@ def _ask(python: str, program: str, arguments: Sequence[str] = ()) -> Any:
     # Without the current folder on its path: a task runs elsewhere, and a json.py here must not be loaded.
     prelude = "import sys\nsys.path[:] = [folder for folder in sys.path if folder]\nimport json\n"
     command = [python, "-c", f"{prelude}{program}print('\\n{_MARKER}' + json.dumps(answer))", *arguments]
-    cure = "name a Python interpreter, such as /path/to/venv/bin/python"
+    hint = "name a Python interpreter, such as /path/to/venv/bin/python"
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
     except OSError as error:
-        raise InputError(f"{python} cannot be run: {error.strerror}\n{cure}") from None
+        raise InputError(f"{python} cannot be run: {error.strerror}\n{hint}") from None
     except subprocess.TimeoutExpired:
-        raise InputError(f"{python} did not answer within {PROBE_SECONDS} s\n{cure}") from None
+        raise InputError(f"{python} did not answer within {PROBE_SECONDS} s\n{hint}") from None
     if answer := re.search(f"^{_MARKER}(.*)", result.stdout.decode(errors="replace"), re.MULTILINE):
         return json.loads(answer[1])
     said = result.stderr.decode(errors="replace").strip().splitlines()[-1:]
-    raise InputError("\n".join([f"{python} does not work as a Python interpreter", *said, cure]))
+    raise InputError("\n".join([f"{python} does not work as a Python interpreter", *said, hint]))

@@ -6,15 +6,15 @@ import glob
 import os
 import shutil
 
-from pairun.errors import InputError, PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
+from pairun.code.staging import Code
+from pairun.config.settings import Settings
 from pairun.runtimes.interpreter import Interpreter
 from pairun.runtimes.pip import PIP_VARIABLES, fetch_package
 from pairun.runtimes.requirements import FILE_NAME, Requirements
 from pairun.runtimes.tools import run_tool
-from pairun.settings import Settings
 from pairun.storage import cache
-from pairun.storage.code import Code
 from pairun.storage.failures import storage_errors
 
 _AREA = "layers"
@@ -42,8 +42,8 @@ def ensure_layer(
             try:
                 _install(requirements, code, interpreter, settings, scratch)
             except PairunError as error:
-                cure = "correct or loosen the requirement, or use the runtime it was written for: pairun runtime ls"
-                raise InputError(f"{error}\n{cure}") from error
+                hint = "correct or loosen the requirement, or use the runtime it was written for: pairun runtime ls"
+                raise InputError(f"{error}\n{hint}") from error
             for folder in glob.glob(os.path.join(glob.escape(scratch), "env", "lib*", "python*", "site-packages")):
                 for name in os.listdir(folder):
                     os.rename(os.path.join(folder, name), os.path.join(layer, name))

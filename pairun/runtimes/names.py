@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from pairun.settings import Settings
+from pairun.config.settings import Settings
 
 
 class Release(NamedTuple):

@@ -8,9 +8,9 @@ import sys
 import sysconfig
 from importlib.util import find_spec
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.settings import Settings
 from pairun.runtimes.tools import run_tool
-from pairun.settings import Settings
 from pairun.storage import cache
 
 # What pip would otherwise take from the user's configuration, and which would send packages elsewhere.

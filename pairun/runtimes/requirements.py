@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 
 FILE_NAME = "requirements.txt"
 MAX_BYTES = 2**20

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
+from pairun.code.scan.summary import Scan
+from pairun.code.staging import Code
+from pairun.config.settings import Settings
 from pairun.job.model import Job
-from pairun.job.scan import Scan
 from pairun.runtimes.candidates import candidates_for
-from pairun.settings import Settings
-from pairun.storage.code import Code
 
 
 class Runtime(NamedTuple):

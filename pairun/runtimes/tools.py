@@ -7,7 +7,7 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
 
 TIMEOUT_SECONDS = 3600
 _SHOWN_LINES = 12

@@ -1,1 +1,1 @@
-"""Buckets, resources and volumes through fsspec; fetching and unpacking code."""
+"""Buckets, resources, volumes and the cache."""

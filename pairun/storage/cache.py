@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Any
 
-from pairun.errors import InputError
-from pairun.settings import Settings
+from pairun.base.errors import InputError
+from pairun.config.settings import Settings
 
 FORMAT = 1
 CODE = "code"  # the area whose keys are digests of code
@@ -27,8 +27,8 @@ def make_root(settings: Settings) -> None:
     try:
         os.makedirs(os.path.join(settings.home, "cache"), mode=0o700, exist_ok=True)
     except OSError as error:
-        cure = "set PAIRUN_HOME to a folder that you can write to"
-        raise InputError(f"cannot keep jobs in {settings.home}: {error.strerror}\n{cure}") from None
+        hint = "set PAIRUN_HOME to a folder that you can write to"
+        raise InputError(f"cannot keep jobs in {settings.home}: {error.strerror}\n{hint}") from None
 
 
 def entry_path(settings: Settings, area: str, key: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from pairun.errors import InputError, PairunError
+from pairun.base.errors import InputError, PairunError
 
 Result = TypeVar("Result")
 
@@ -41,7 +41,7 @@ def storage_errors(subject: str, kind: type[PairunError] = InputError) -> Iterat
         raise kind(f"{subject}: {explanation}") from error
 
 
-def ride_out(call: Callable[[], Result], seconds: float) -> Result:
+def retry(call: Callable[[], Result], seconds: float) -> Result:
     """Repeats `call`, which must be safe to repeat, for as long as `seconds` while the store is down or busy."""
     deadline = time.monotonic() + seconds
     pause = 0.2
@@ -61,7 +61,7 @@ def is_outage(error: BaseException) -> bool:
 
 
 def explain(error: BaseException) -> str | None:
-    """The cause and, on further lines, the cure. None if `error` is not a store's."""
+    """The cause and, on further lines, the hint. None if `error` is not a store's."""
     for cause in _causes(error):
         if explanation := _explain_s3(cause):
             return explanation

@@ -6,10 +6,10 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from pairun.errors import InputError, did_you_mean
-from pairun.settings import Settings
+from pairun.base.errors import InputError, did_you_mean
+from pairun.base.urls import is_oss_url, parse_oss_url, parse_project_file
+from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
-from pairun.storage.urls import is_oss_url, parse_oss_url, parse_project_file
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 

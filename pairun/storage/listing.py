@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pairun.errors import InputError
-from pairun.settings import Settings
+from pairun.base.errors import InputError
+from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, missing_file, resolve
 

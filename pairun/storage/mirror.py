@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from pairun.settings import Settings
+from pairun.config.settings import Settings
 from pairun.storage.filesystems import resolve
 from pairun.storage.listing import files_below
 from pairun.storage.transfer import BLOCK_BYTES

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
-from pairun.settings import Settings
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, resolve
 from pairun.storage.listing import list_entries

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from threading import Event, Lock
 from typing import IO, Any, NamedTuple
 
-from pairun.errors import InputError, PairunError
-from pairun.feedback import Feedback
-from pairun.settings import Settings
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.storage.cache import partial_path
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, local_path, resolve
@@ -72,8 +72,8 @@ def remove(url: str, settings: Settings, recursive: bool) -> Totals:
         if [entry.name for entry in entries] == [""]:
             filesystem.rm_file(path)
         elif not recursive:
-            cure = f"to remove it with its {len(entries):,} files: pairun oss rm -r {display(url)}"
-            raise InputError(f"{display(url)} is a folder\n{cure}")
+            hint = f"to remove it with its {len(entries):,} files: pairun oss rm -r {display(url)}"
+            raise InputError(f"{display(url)} is a folder\n{hint}")
         elif "s3" in filesystem.protocol:
             _remove_prefix(filesystem, path)
         elif local:

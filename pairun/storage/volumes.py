@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
-from pairun.settings import Settings
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.storage import cache
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import local_path, locate, resolve

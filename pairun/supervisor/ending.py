@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pairun.guest.report import FOR_CHECKPOINT
+from pairun.guest.protocol.report import FOR_CHECKPOINT
 from pairun.supervisor import failures
 from pairun.supervisor.events import Failure
 from pairun.supervisor.tasks import TaskState

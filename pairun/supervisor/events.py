@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pairun.ipc.messages import Activity
+
 Manifest = Sequence[Mapping[str, Any]]  # an attempt's staged files
 
 
@@ -11,19 +13,7 @@ class Failure(NamedTuple):
     message: str
     task: str | None = None
     attempt: int = 0  # whose log shows the cause; 0 if none does
-    cure: str | None = None
-
-
-class Activity(NamedTuple):
-    """What an agent saw of an attempt. Each duration is in seconds, up to now."""
-
-    no_progress_for: float = 0
-    idle_for: float = 0  # CPU and GPU both
-    gpu_idle_for: float = 0
-    stack_still_for: float = 0
-    waiting: int = 0  # a value of the guest's WAITING slot
-    waiting_for: float = 0
-    in_tensorflow: bool = False
+    hint: str | None = None
 
 
 class HostReady(NamedTuple):

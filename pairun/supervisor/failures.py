@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import signal
 
+from pairun.base.units import megabytes
 from pairun.supervisor.events import Exited, Failure
 from pairun.supervisor.tasks import TaskState, listed
-from pairun.units import megabytes
 
 
 def signal_name(number: int) -> str:
@@ -16,8 +16,8 @@ def signal_name(number: int) -> str:
         return f"signal {number}"
 
 
-def of_task(task: TaskState, reason: str, what: str, cure: str | None = None) -> Failure:
-    return Failure(reason, f"{task.name} {what}", task.name, task.attempt.number, cure)
+def of_task(task: TaskState, reason: str, what: str, hint: str | None = None) -> Failure:
+    return Failure(reason, f"{task.name} {what}", task.name, task.attempt.number, hint)
 
 
 def of_exit(task: TaskState, exited: Exited, standalone: bool) -> Failure | None:
@@ -35,46 +35,46 @@ def of_exit(task: TaskState, exited: Exited, standalone: bool) -> Failure | None
 
 def _out_of_memory(task: TaskState, peak_mb: float, standalone: bool) -> Failure:
     what = f"ran out of memory (peak {megabytes(peak_mb)}, limit {megabytes(task.memory_mb)})"
-    cure = "raise -DmemRequired" if standalone else f'raise "memory" under "{task.role}" in -Dcluster'
+    hint = "raise -DmemRequired" if standalone else f'raise "memory" under "{task.role}" in -Dcluster'
     if peak_mb < 0.9 * task.memory_mb:
-        cure = "the machine ran out before the task reached its limit: use a larger one"
-    return of_task(task, "oom", what, cure)
+        hint = "the machine ran out before the task reached its limit: use a larger one"
+    return of_task(task, "oom", what, hint)
 
 
 def hung(task: TaskState, seconds: int, evidence: str) -> Failure:
-    cure = "its stacks are at the end of its log; if it is only slow, raise -DmaxHungTimeBeforeGCInSeconds"
-    return of_task(task, "hung", f"hung: no progress for {seconds} s, and {evidence}", cure)
+    hint = "its stacks are at the end of its log; if it is only slow, raise -DmaxHungTimeBeforeGCInSeconds"
+    return of_task(task, "hung", f"hung: no progress for {seconds} s, and {evidence}", hint)
 
 
 def row_gap(task: TaskState, cause: Failure) -> Failure:
     return cause._replace(
         message=f"{cause.message}, and {task.name} cannot run again: it saved a checkpoint after writing rows, "
         "so its replacement would resume past rows that are dropped",
-        cure="run the job again from an empty checkpoint folder, or set allow_row_gap to accept the missing rows",
+        hint="run the job again from an empty checkpoint folder, or set allow_row_gap to accept the missing rows",
     )
 
 
 def shared_slice(first: str, second: TaskState, output: str, slice_id: int) -> Failure:
     message = f"{first} and {second.name} both write slice {slice_id} of {output}"
-    return Failure("error", message, second.name, cure="give each writer its own slice_id, such as its task_index")
+    return Failure("error", message, second.name, hint="give each writer its own slice_id, such as its task_index")
 
 
 def all_parked() -> Failure:
     message = "every task is parked in Server.join(), so none would ever end the job"
-    return Failure("error", message, cure="at least one worker must do the work and exit; check the test of job_name")
+    return Failure("error", message, hint="at least one worker must do the work and exit; check the test of job_name")
 
 
 def stranded(tasks: list[TaskState]) -> Failure:
     message = f"{listed(tasks)} still waited in TensorFlow after the chief had ended, so rows may be missing"
-    cure = "keep the chief running until the other workers are done"
-    return Failure("error", message, tasks[0].name, tasks[0].attempt.number, cure)
+    hint = "keep the chief running until the other workers are done"
+    return Failure("error", message, tasks[0].name, tasks[0].attempt.number, hint)
 
 
 def never_came(tasks: list[TaskState], seconds: float) -> Failure:
     message = f"the host of {listed(tasks)} did not report within {seconds:g} s"
-    cure = "check that it can start and reach the supervisor, or raise start_timeout_seconds"
-    return Failure("lost", message, tasks[0].name, cure=cure)
+    hint = "check that it can start and reach the supervisor, or raise start_timeout_seconds"
+    return Failure("lost", message, tasks[0].name, hint=hint)
 
 
 def timed_out(hours: float) -> Failure:
-    return Failure("timeout", f"it ran past its limit of {hours:g} h", cure="raise -DmaxTrainingTimeInHour")
+    return Failure("timeout", f"it ran past its limit of {hours:g} h", hint="raise -DmaxTrainingTimeInHour")

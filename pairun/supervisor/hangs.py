@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from pairun.ipc.messages import Activity
 from pairun.job.model import Job
-from pairun.supervisor.events import Activity
 from pairun.supervisor.tasks import TaskState
 
 _IDLE_GPU_WARNING_SECONDS = 600

@@ -6,14 +6,14 @@ import resource
 import socket
 from collections.abc import Iterable
 
-from pairun.agent import handshake
-from pairun.agent.channel import MAX_MESSAGE_BYTES, Channel, Message
-from pairun.agent.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
 from pairun.history.spec import Spec
+from pairun.ipc import handshake
+from pairun.ipc.channel import MAX_MESSAGE_BYTES, Channel, Message
+from pairun.ipc.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
 from pairun.supervisor.loop import Supervisor
 
 _GREETING_SECONDS = 30
-_MOST_STRANGERS = 256  # beyond the job's own hosts; more would use up the descriptors that the job's record needs
+_MOST_UNAUTHENTICATED = 256  # beyond the job's own hosts; more would use up the descriptors that the job's record needs
 
 
 class Listener:
@@ -25,7 +25,7 @@ class Listener:
         self._host_count = len(spec.hosts)
         self._timeout = spec.settings.host_timeout_seconds
         self._hosts: dict[int, Heartbeat] = {}
-        self._strangers: list[Channel] = []
+        self._unauthenticated: list[Channel] = []
         # Each host takes a descriptor, and the usual soft limit is 1024.
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 2**20),) * 2)
         self._socket = socket.create_server((address, port), backlog=socket.SOMAXCONN)
@@ -42,7 +42,7 @@ class Listener:
         """An agent that comes after this is refused."""
         self._supervisor.reactor.on_readable(self._socket.fileno(), None)
         self._socket.close()
-        for channel in self._strangers:
+        for channel in self._unauthenticated:
             channel.close()
 
     def _accept(self) -> None:
@@ -53,9 +53,9 @@ class Listener:
             return
         channel = Channel(connection, handshake.MAX_GREETING_BYTES)
         challenge = handshake.new_secret()
-        self._strangers.append(channel)
-        if len(self._strangers) > self._host_count + _MOST_STRANGERS:
-            self._turn_away(self._strangers[0])
+        self._unauthenticated.append(channel)
+        if len(self._unauthenticated) > self._host_count + _MOST_UNAUTHENTICATED:
+            self._turn_away(self._unauthenticated[0])
         reactor = self._supervisor.reactor
         channel.listen(reactor, lambda hello: self._greet(channel, challenge, hello), lambda: self._turn_away(channel))
         channel.send("challenge", challenge=challenge)
@@ -67,7 +67,7 @@ class Listener:
         if not proven or type(host) is not int or not 0 <= host < self._host_count:
             self._turn_away(channel)
             return
-        self._strangers.remove(channel)
+        self._unauthenticated.remove(channel)
         channel.max_message_bytes = MAX_MESSAGE_BYTES
         answer = handshake.proof(self._secret, "supervisor", hello.get("challenge"))
         channel.send("welcome", proof=answer, host_timeout=self._timeout)
@@ -75,8 +75,8 @@ class Listener:
         self._supervisor.attach(host, channel)
 
     def _turn_away(self, channel: Channel) -> None:
-        if channel in self._strangers:
-            self._strangers.remove(channel)
+        if channel in self._unauthenticated:
+            self._unauthenticated.remove(channel)
             channel.close()
 
     def _check_hosts(self) -> None:

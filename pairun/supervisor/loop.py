@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pairun.agent.channel import Channel, Message
-from pairun.agent.reactor import Reactor
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
 from pairun.history.commits import has_unrecorded_commit
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.history.status import Status, ended_status
+from pairun.ipc.channel import Channel, Message
+from pairun.ipc.reactor import Reactor
 from pairun.supervisor import events as ev
 from pairun.supervisor import failures
 from pairun.supervisor.machine import Machine
@@ -190,7 +190,7 @@ class Supervisor:
         self._recorder.event("started", host=self._host_names[host], **action._asdict())
 
     def _commit(self, manifest: ev.Manifest) -> None:
-        from pairun.tables.commit import commit_job
+        from pairun.warehouse.commit import commit_job
 
         self._recorder.update(self._machine)
         entries = [dict(entry) for entry in manifest]
@@ -210,23 +210,23 @@ class Supervisor:
             return  # if it is requeued it needs the inputs that were kept for it
         import threading
 
-        from pairun.tables.commit import discard_staging
+        from pairun.warehouse.commit import discard_staging
 
-        obstacle: object = "the warehouse is slow to answer"
+        problem: object = "the warehouse is slow to answer"
 
         def discard() -> None:
-            nonlocal obstacle
+            nonlocal problem
             try:
                 discard_staging(self._spec.id, self._spec.settings._replace(storage_outage_seconds=0))
-                obstacle = None
+                problem = None
             except (PairunError, OSError) as error:
-                obstacle = error
+                problem = error
 
         thread = threading.Thread(target=discard, daemon=True)
         thread.start()
         thread.join(_DISCARD_AFTER_CANCEL_SECONDS if self._machine.result == "cancelled" else None)
-        if obstacle:
-            self._recorder.notice(f"the job's staged rows were left for `pairun gc` to remove: {obstacle}")
+        if problem:
+            self._recorder.notice(f"the job's staged rows were left for `pairun gc` to remove: {problem}")
 
     def _release_hosts(self) -> None:
         for channel in self._channels.values():

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pairun.config.settings import Settings
 from pairun.job.model import Job
-from pairun.settings import Settings
 from pairun.supervisor import ending, failover, failures
 from pairun.supervisor import events as ev
 from pairun.supervisor.events import Failure
 from pairun.supervisor.hangs import HangWatch
-from pairun.supervisor.tasks import Attempt, TaskState, listed
+from pairun.supervisor.tasks import AttemptState, TaskState, listed
 from pairun.supervisor.workqueue import WorkQueue
 
 
@@ -115,7 +115,7 @@ class Machine:
         if not gone.gpu_drained and task.start_at is not None:
             cause = attempt.failure or failures.of_task(task, "error", "was stopped")
             message = f"{cause.message}, and its GPU's memory was never freed"
-            self._end("failed", cause._replace(message=message, cure="see what holds the GPU with nvidia-smi"))
+            self._end("failed", cause._replace(message=message, hint="see what holds the GPU with nvidia-smi"))
 
     def _reported(self, task: TaskState, fact: Mapping[str, Any], now: float) -> None:
         attempt, kind = task.attempt, fact["kind"]
@@ -273,7 +273,7 @@ class Machine:
             queue.release(task.name, finished_too=bool(self._job.outputs))
         if last.has_writer:
             self._slice_owners = {key: owner for key, owner in self._slice_owners.items() if owner != task.name}
-        task.attempt, task.start_at = Attempt(last.number + 1), None
+        task.attempt, task.start_at = AttemptState(last.number + 1), None
         task.attempt.live = True
         self._hangs.note_work(now)
         self._actions.append(ev.Start(task.name, task.attempt.number))

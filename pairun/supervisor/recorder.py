@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
 from pairun.history import logs
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
@@ -95,7 +95,7 @@ class Recorder(Feedback):
         details = []
         if followers := [t for t in machine.tasks.values() if t.state == "failed" and t.name != failure.task]:
             details.append(f"{listed(followers)} then failed too")
-        advice = [failure.cure] if failure.cure else []
+        advice = [failure.hint] if failure.hint else []
         if failure.task and failure.attempt:
             if failure.reason != "oom":
                 details += logs.last_words(self._folder.log_path(failure.task, failure.attempt))

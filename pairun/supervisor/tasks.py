@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from pairun.ipc.messages import Activity
 from pairun.job.model import Task
-from pairun.supervisor.events import Activity, Failure, Manifest
+from pairun.supervisor.events import Failure, Manifest
 
 
-class Attempt:
+class AttemptState:
     def __init__(self, number: int) -> None:
         self.number = number
         self.live = False  # from its start until its last process has gone
@@ -41,7 +42,7 @@ class TaskState:
         self.memory_mb = task.request.memory
         self.host = host
         self.holds_gpu = False
-        self.attempt = Attempt(earlier_attempts)
+        self.attempt = AttemptState(earlier_attempts)
         self.start_at: float | None = 0.0  # when the next attempt is due, if one is
         self.restarts = 0  # those that count against its budget
         self.warned_of_idle_gpu = False

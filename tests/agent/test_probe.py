@@ -1,7 +1,7 @@
 from collections import Counter
 
 from pairun.agent.probe import Probe
-from pairun.guest import report
+from pairun.guest.protocol import report
 
 NOTHING = [0] * 8
 

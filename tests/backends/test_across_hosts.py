@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from pairun.agent.handshake import MAX_GREETING_BYTES, new_secret
+from pairun.ipc.handshake import MAX_GREETING_BYTES, new_secret
 from tests.support.box import SEARCH_PATH, Box
 from tests.support.minio import running_minio
 from tests.support.relay import Relay

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairun.backends.base import Standing
-from pairun.backends.lsf import parse_hosts, parse_standing, run_limit
+from pairun.backends.base import SchedulerState
+from pairun.backends.lsf import parse_hosts, parse_state, run_limit
 from tests.support.box import require
 from tests.support.scheduler import PROBE, probed, role, write_profile
 from tests.support.site import Outcome, wait_for
@@ -86,25 +86,25 @@ def test_an_existing_allocation_is_used(lsf_site):
 @pytest.mark.parametrize(
     ("record", "expected"),
     [
-        ({"STAT": "RUN", "PEND_REASON": ""}, Standing(True)),
-        ({"STAT": "UNKWN"}, Standing(True)),
-        ({"STAT": "PSUSP"}, Standing(True, "PSUSP")),
-        ({"STAT": "PEND", "PEND_REASON": " Not enough\n job slot(s);"}, Standing(True, "Not enough job slot(s)")),
-        ({"STAT": "DONE", "EXIT_CODE": "", "EXIT_REASON": ""}, Standing(False, "ended as DONE", "lost")),
+        ({"STAT": "RUN", "PEND_REASON": ""}, SchedulerState(True)),
+        ({"STAT": "UNKWN"}, SchedulerState(True)),
+        ({"STAT": "PSUSP"}, SchedulerState(True, "PSUSP")),
+        ({"STAT": "PEND", "PEND_REASON": " Not enough\n job slot(s);"}, SchedulerState(True, "Not enough job slot(s)")),
+        ({"STAT": "DONE", "EXIT_CODE": "", "EXIT_REASON": ""}, SchedulerState(False, "ended as DONE", "lost")),
         (
             {"STAT": "EXIT", "EXIT_CODE": "130", "EXIT_REASON": "TERM_MEMLIMIT: job killed"},
-            Standing(False, "ended as EXIT (TERM_MEMLIMIT: job killed, exit code 130)", "oom"),
+            SchedulerState(False, "ended as EXIT (TERM_MEMLIMIT: job killed, exit code 130)", "oom"),
         ),
         ({"ERROR": "Illegal job ID."}, None),
     ],
 )
 def test_bjobs_answers(record, expected):
-    assert parse_standing("a site's banner\n" + json.dumps({"RECORDS": [record]}) + "\nmore") == expected
+    assert parse_state("a site's banner\n" + json.dumps({"RECORDS": [record]}) + "\nmore") == expected
 
 
 @given(st.recursive(st.none() | st.text(), lambda inner: st.lists(inner) | st.dictionaries(st.just("STAT"), inner)))
 def test_no_answer_of_bjobs_is_a_crash(records):
-    standing = parse_standing(json.dumps({"RECORDS": records}))
+    standing = parse_state(json.dumps({"RECORDS": records}))
     assert standing is None or standing.alive
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from pairun.backends.base import Standing
-from pairun.backends.slurm import BACKEND, parse_counts, parse_standing
+from pairun.backends.base import SchedulerState
+from pairun.backends.slurm import BACKEND, parse_counts, parse_state
 from tests.support.scheduler import PROBE, probed, role, write_profile
 from tests.support.site import PAIRUN, Outcome, wait_for
 
@@ -154,29 +154,29 @@ def test_an_existing_allocation_is_used(slurm_site, way_in):
     ("listing", "expected"),
     [
         ("", None),
-        ("CLUSTER: other\nPENDING|Priority\n", Standing(True, "Priority")),
+        ("CLUSTER: other\nPENDING|Priority\n", SchedulerState(True, "Priority")),
         (
             "PENDING|ReqNodeNotAvail, UnavailableNodes:n[1|2]",
-            Standing(True, "ReqNodeNotAvail, UnavailableNodes:n[1|2]"),
+            SchedulerState(True, "ReqNodeNotAvail, UnavailableNodes:n[1|2]"),
         ),
-        ("PENDING|None\nPENDING|None", Standing(True, "queued")),
-        ("CONFIGURING|None", Standing(True, "CONFIGURING")),
-        ("COMPLETING|TimeLimit", Standing(True, None, "timeout")),
-        ("COMPLETED|None\nRUNNING|None", Standing(True)),
-        ("COMPLETED|None", Standing(False, "ended as COMPLETED", "lost")),
-        ("TIMEOUT|TimeLimit", Standing(False, "ended as TIMEOUT", "timeout")),
-        ("OUT_OF_MEMORY|OutOfMemory", Standing(False, "ended as OUT_OF_MEMORY", "oom")),
-        ("PREEMPTED|None", Standing(False, "ended as PREEMPTED", "preempted")),
+        ("PENDING|None\nPENDING|None", SchedulerState(True, "queued")),
+        ("CONFIGURING|None", SchedulerState(True, "CONFIGURING")),
+        ("COMPLETING|TimeLimit", SchedulerState(True, None, "timeout")),
+        ("COMPLETED|None\nRUNNING|None", SchedulerState(True)),
+        ("COMPLETED|None", SchedulerState(False, "ended as COMPLETED", "lost")),
+        ("TIMEOUT|TimeLimit", SchedulerState(False, "ended as TIMEOUT", "timeout")),
+        ("OUT_OF_MEMORY|OutOfMemory", SchedulerState(False, "ended as OUT_OF_MEMORY", "oom")),
+        ("PREEMPTED|None", SchedulerState(False, "ended as PREEMPTED", "preempted")),
     ],
 )
 def test_squeues_answers(listing, expected):
-    assert parse_standing(listing) == expected
+    assert parse_state(listing) == expected
 
 
 def test_sbatchs_answers_and_counts_of_cpus():
     assert BACKEND.submitted_id("sbatch: 3 nodes are down\n17;west\n") == "17;west"
     assert BACKEND.submitted_id("Submitted batch job 17\n") == "17"
-    assert "set heterogeneous = false" in parse_standing("PENDING|Resources\nPENDING|Resources").detail
+    assert "set heterogeneous = false" in parse_state("PENDING|Resources\nPENDING|Resources").detail
     assert BACKEND.submitted_id("error 17 occurred") is None
     assert BACKEND.cancel_command("17;west") == ["scancel", "--clusters=west", "17"]
     assert parse_counts("8(x2),4,16(x1)") == [8, 8, 4, 16]

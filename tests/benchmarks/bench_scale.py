@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pairun
-from pairun.agent.handshake import new_secret
+from pairun.ipc.handshake import new_secret
 from tests.benchmarks.harness import report
 from tests.support.remote_job import PROGRAM
 from tests.support.scheduler import role

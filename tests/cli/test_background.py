@@ -1,7 +1,7 @@
 import threading
 
+from pairun.base.feedback import Feedback
 from pairun.cli.background import MOST_HELD_CHARACTERS, BackgroundPrinter
-from pairun.feedback import Feedback
 
 
 class Pager(Feedback):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pairun.base.errors import InputError
 from pairun.cli.odpscmd import translate
-from pairun.errors import InputError
 
 
 def test_connection_options_are_dropped():

@@ -35,5 +35,5 @@ def test_help_names_everything(site):
 def test_no_heavy_library_is_imported(site, arguments):
     report = site.pairun(*arguments, check=0, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "pairun.errors" in imported
+    assert "pairun.base.errors" in imported
     assert imported.isdisjoint({"tensorflow", "pyarrow", "s3fs", "fsspec"})

@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
+from pairun.base.errors import InputError
 from pairun.dataservice.server import Reply, Server
-from pairun.errors import InputError
-from pairun.guest import wire
-from pairun.guest.client import connect
+from pairun.guest.protocol import wire
+from pairun.guest.protocol.client import connect
 
 
 def fail(request):

@@ -26,7 +26,7 @@ def test_a_trapped_signal_is_reported_and_the_script_sees_its_own_handler(site):
         """
         import os, signal
 
-        report = __import__("_pairun.report").report
+        report = __import__("_pairun.protocol.report").protocol.report
         seen = []
         report.Reporter.event = lambda self, kind, **details: seen.append((kind, details))
 

@@ -3,13 +3,13 @@ import os
 
 import pytest
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.job.build import build_job, tensorboard_dir
 from pairun.job.model import Job, Role
 from pairun.language.statements import Pai
 from pairun.language.text import parse_text
-from pairun.settings import Settings
 from tests.support.carets import pointed_at
 from tests.support.reference import REFERENCE_COMMAND
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.job.hyperparameters import parse_hyperparameters
 
 LINES = {

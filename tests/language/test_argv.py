@@ -1,6 +1,6 @@
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.language.argv import parse_argv
 
 

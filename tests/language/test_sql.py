@@ -1,6 +1,6 @@
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.language.statements import AlterPartition, CreateTable, DropTable, Unsupported
 from pairun.language.text import parse_text
 

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairun.errors import InputError
-from pairun.job.secrets import format_command, mask_params
+from pairun.base.errors import InputError
+from pairun.base.secrets import mask_params
+from pairun.base.textfiles import MAX_TEXT_BYTES
+from pairun.language.formatting import format_command
 from pairun.language.statements import AddResource, Pai, Use
 from pairun.language.text import MAX_WORDS, parse_text, read_command_file
-from pairun.language.textfiles import MAX_TEXT_BYTES
 from tests.support.carets import pointed_at
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("syntax-cases.jsonl").read_text("utf-8").splitlines()]

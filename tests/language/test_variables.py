@@ -1,6 +1,6 @@
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.language.statements import Pai
 from pairun.language.text import parse_text
 from pairun.language.variables import fill

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
 from pairun.job.build import build_job
 from pairun.job.model import Role
 from pairun.language.argv import parse_argv

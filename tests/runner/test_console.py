@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from pairun.errors import InputError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.language.text import parse_text
 from pairun.runner import console
-from pairun.settings import Settings
 from pairun.storage.filesystems import local_path
-from pairun.tables import catalog
-from pairun.tables.types import type_name
-from pairun.tables.urls import parse_table
+from pairun.warehouse import catalog
+from pairun.warehouse.types import type_name
+from pairun.warehouse.urls import parse_table
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.runtimes.requirements import Requirements, read_requirements
 from tests.support.archives import put, zip_bytes
 from tests.support.choosing import choose

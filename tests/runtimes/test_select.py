@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
+from pairun.code.scan.summary import Scan
 from pairun.job.model import Job
-from pairun.job.scan import Scan
 from pairun.runtimes.candidates import candidates_for
 from pairun.runtimes.names import Release, release_of
 from tests.support.choosing import choose

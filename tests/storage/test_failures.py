@@ -2,9 +2,9 @@ import socket
 
 import pytest
 
-from pairun.errors import InputError
+from pairun.base.errors import InputError
 from pairun.storage import s3
-from pairun.storage.failures import is_outage, ride_out, storage_errors
+from pairun.storage.failures import is_outage, retry, storage_errors
 from pairun.storage.filesystems import read_small, resolve
 from tests.support.archives import new_bucket, put
 
@@ -92,7 +92,7 @@ def test_an_outage_is_ridden_out(s3_site, minio, dead_port, monkeypatch):
         calls.append(resolve("s3://", s3_site.settings)[0])
         return calls[-1].ls("")
 
-    assert minio.new_bucket() in ride_out(list_buckets, 60)
+    assert minio.new_bucket() in retry(list_buckets, 60)
     assert len(calls) == 2
 
 
@@ -102,7 +102,7 @@ def test_other_failures_and_long_outages_are_raised(error, seconds):
         raise error
 
     with pytest.raises(type(error)):
-        ride_out(fail, seconds)
+        retry(fail, seconds)
 
 
 def test_a_bug_is_not_dressed_up_as_bad_input():

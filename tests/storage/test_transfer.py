@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
-from pairun.errors import InputError, PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
 from pairun.storage import transfer
 from pairun.storage.listing import list_entries
 from pairun.storage.transfer import Totals, copy, remove

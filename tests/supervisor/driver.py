@@ -1,7 +1,7 @@
 """Drives the state machine by hand, with a clock that the test turns."""
 
+from pairun.config.settings import Settings
 from pairun.job.model import Job, Role
-from pairun.settings import Settings
 from pairun.supervisor import events as ev
 from pairun.supervisor.machine import Machine
 

@@ -1,8 +1,8 @@
 import pytest
 
-from pairun.guest.report import FOR_CHECKPOINT, FOR_PEERS
+from pairun.guest.protocol.report import FOR_CHECKPOINT, FOR_PEERS
+from pairun.ipc.messages import Activity
 from pairun.supervisor import events as ev
-from pairun.supervisor.events import Activity
 from tests.supervisor.driver import Driver
 
 FAILOVER = {"restart_workers": True, "restart_ps": True}

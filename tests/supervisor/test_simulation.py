@@ -3,7 +3,7 @@
 import random
 from collections import Counter, deque
 
-from pairun.settings import Settings
+from pairun.config.settings import Settings
 from pairun.supervisor import events as ev
 from pairun.supervisor.machine import Machine
 from tests.supervisor.driver import make_job

@@ -6,7 +6,7 @@ import textwrap
 import zipfile
 from contextlib import contextmanager
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
 
 
 class Heard(Feedback):

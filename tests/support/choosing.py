@@ -1,9 +1,9 @@
 """Takes code as far as the choice of its runtime."""
 
+from pairun.code.scan.summary import scan_code
+from pairun.code.staging import stage_code
 from pairun.job.model import Job
-from pairun.job.scan import scan_code
 from pairun.runtimes.select import choose_runtime
-from pairun.storage.code import stage_code
 from tests.support.archives import Heard, put, tar_bytes
 
 

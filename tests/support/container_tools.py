@@ -10,8 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from pairun.config.settings import Settings
 from pairun.runtimes.conda import create_environment
-from pairun.settings import Settings
 from tests.support.box import SEARCH_PATH
 from tests.support.minio import TOOLS, minio_program
 

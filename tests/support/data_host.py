@@ -10,8 +10,8 @@ from pathlib import Path
 from unittest import mock
 
 from pairun.agent.rundir import RunDir
-from pairun.dataservice import control
-from pairun.guest import client, context, report
+from pairun.guest.protocol import client, context, report
+from pairun.ipc import data_control
 from pairun.runtimes.guest import NATIVE_LIBRARY, STARTER, stage_guest
 from tests.support.warehouse import url
 
@@ -90,10 +90,10 @@ class DataHost:
         return Path(json.loads(Path(self._run.file(self.attempt, "outputs.json")).read_text())[url(name)])
 
     def seal(self):
-        self.job.manifests += control.seal(self._run.data_socket, self.attempt)
+        self.job.manifests += data_control.seal(self._run.data_socket, self.attempt)
 
     def drop(self):
-        control.drop(self._run.data_socket, self.attempt)
+        data_control.drop(self._run.data_socket, self.attempt)
 
     def commit(self):
         self.seal()

@@ -4,11 +4,11 @@ import json
 import re
 from pathlib import Path
 
-from pairun.backends.profile import Profile, describe_key
 from pairun.cli.help import OPTIONS
+from pairun.config.profile import Profile, describe_key
+from pairun.config.settings import Settings, describe, is_table
 from pairun.job.cluster import QUANTITIES
 from pairun.job.parameters import IGNORED_PARAMETERS, PARAMETERS, TENSORBOARD_PARAMETERS
-from pairun.settings import Settings, describe, is_table
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = ("commands.md", "schedulers.md", "settings.md")

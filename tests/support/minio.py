@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from pairun.config.settings import Settings
 from pairun.runtimes.conda import create_environment
-from pairun.settings import Settings
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 

@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Program, Spec
 from pairun.history.status import ended_status, pending_status

@@ -10,18 +10,19 @@ import json
 import os
 import sys
 
-from pairun.agent import handshake, remote
+from pairun.agent import remote
 from pairun.agent.agent import HostOptions
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
+from pairun.code.staging import fetch_code, publish_code, stored_code
+from pairun.config.settings import load_settings
 from pairun.history.folder import JobFolder
 from pairun.history.logs import prefixed
 from pairun.history.status import exit_status, pending_status
+from pairun.ipc import handshake
 from pairun.job.build import build_job
 from pairun.language.argv import parse_argv
 from pairun.runner.prepare import prepare
-from pairun.settings import load_settings
-from pairun.storage.code import fetch_code, publish_code, stored_code
 from pairun.supervisor.listener import Listener
 from pairun.supervisor.loop import Supervisor
 

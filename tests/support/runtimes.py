@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.runtimes.install import install_runtime
-from pairun.settings import Settings
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 

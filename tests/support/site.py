@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pairun.settings import Settings
+from pairun.config.settings import Settings
 
 PAIRUN = str(Path(sys.executable).with_name("pairun"))
 PATIENCE_SECONDS = 240
@@ -139,7 +139,7 @@ class Site:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        from pairun.tables.urls import parse_table
+        from pairun.warehouse.urls import parse_table
 
         table = parse_table(name, "default")
         filesystem, folder = self._table_folder(table)
@@ -152,7 +152,7 @@ class Site:
         """Read as any other Parquet reader would, without pairun."""
         import pyarrow.parquet as pq
 
-        from pairun.tables.urls import parse_table
+        from pairun.warehouse.urls import parse_table
 
         filesystem, folder = self._table_folder(parse_table(name, "default"))
         filesystem.invalidate_cache()

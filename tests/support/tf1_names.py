@@ -1,4 +1,4 @@
-"""Prints the names that only TF 1 has. Its output is pairun/job/scan_tf1_names.txt."""
+"""Prints the names that only TF 1 has. Its output is pairun/code/scan/tf1_names.txt."""
 
 import types
 

@@ -7,18 +7,18 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pairun.feedback import Feedback
-from pairun.settings import Settings
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
 from pairun.storage.filesystems import resolve
-from pairun.tables.commit import commit_job, discard_staging
-from pairun.tables.exporting import export_table
-from pairun.tables.formats.options import ImportOptions
-from pairun.tables.importing import import_table
-from pairun.tables.plan import plan_tables
-from pairun.tables.reading import Inputs
-from pairun.tables.staging import StagedWriter
-from pairun.tables.types import parse_type
-from pairun.tables.urls import parse_table
+from pairun.tablefiles.exporting import export_table
+from pairun.tablefiles.importing import import_table
+from pairun.tablefiles.options import ImportOptions
+from pairun.warehouse.commit import commit_job, discard_staging
+from pairun.warehouse.plan import plan_tables
+from pairun.warehouse.reading import Inputs
+from pairun.warehouse.staging import StagedWriter
+from pairun.warehouse.types import parse_type
+from pairun.warehouse.urls import parse_table
 
 _job_numbers = itertools.count()
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from pairun.agent.agent import LOOPBACK
-from pairun.errors import PairunError, did_you_mean
+from pairun.base.errors import PairunError, did_you_mean
 
 
 def own_address(interface: str | None) -> str:

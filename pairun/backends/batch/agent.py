@@ -14,7 +14,7 @@ from pairun.agent import remote
 from pairun.agent.agent import HostOptions
 from pairun.backends.base import backend_named
 from pairun.backends.batch.backend import BatchBackend, Granted
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
 
 ORDERS_VARIABLE = "PAIRUN_ORDERS"
 

@@ -14,17 +14,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from pairun.backends.activation import shell_lines
-from pairun.backends.base import Backend, Standing
-from pairun.backends.batch import layout
+from pairun.backends.base import Backend, SchedulerState
+from pairun.backends.batch import placement
 from pairun.backends.batch.commands import COMMAND_SECONDS, CommandMissing, ask
-from pairun.backends.profile import Profile, chosen_profile
-from pairun.errors import InputError, PairunError
+from pairun.base.errors import InputError, PairunError
+from pairun.config.profile import Profile, chosen_profile
+from pairun.config.settings import Settings
 from pairun.history import logs
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.spec import Spec
 from pairun.job.model import Job
-from pairun.settings import Settings
+from pairun.runtimes.activation import shell_lines
 
 AGENT = (sys.executable, "-P", "-m", "pairun.backends.batch.agent")
 
@@ -33,7 +33,7 @@ _RECORD = "scheduler.json"
 _CANCEL_MARGIN_SECONDS = 15
 
 
-class Launcher(NamedTuple):
+class AgentCommand(NamedTuple):
     """A command that starts the agents of some hosts, and lasts as long as they do."""
 
     argv: Sequence[str]
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
     """How an allocation is used."""
 
     hosts: Sequence[Sequence[str]]
-    launchers: Sequence[Launcher]
+    launchers: Sequence[AgentCommand]
     one_machine: bool  # and the supervisor is on it
 
 
@@ -64,17 +64,17 @@ class BatchBackend(Backend):
     def programs(self, profile: Profile) -> Sequence[str]: ...
 
     @abstractmethod
-    def groups(self, job: Job, profile: Profile) -> Sequence[layout.Group]: ...
+    def groups(self, job: Job, profile: Profile) -> Sequence[placement.Group]: ...
 
     @abstractmethod
-    def submit_command(self, name: str, log: str, groups: Sequence[layout.Group], profile: Profile) -> list[str]:
+    def submit_command(self, name: str, log: str, groups: Sequence[placement.Group], profile: Profile) -> list[str]:
         """It is run in the folder of `log`, and reads the script from stdin."""
 
     @abstractmethod
     def submitted_id(self, reply: str) -> str | None: ...
 
     @abstractmethod
-    def standing(self, scheduler_id: str, seconds: float = COMMAND_SECONDS) -> Standing | None:
+    def scheduler_state(self, scheduler_id: str, seconds: float = COMMAND_SECONDS) -> SchedulerState | None:
         """None if the scheduler has forgotten the job. Raises PairunError if it does not answer."""
 
     @abstractmethod
@@ -102,7 +102,7 @@ class BatchBackend(Backend):
                 f"--in-allocation needs an allocation of {self.title}, and {self.job_variable} is not set\n"
                 "run pairun from a job's script or shell, or leave the option out to submit a job"
             )
-        return layout.names([host for group in self.groups(job, chosen_profile(settings)) for host in group.hosts])
+        return placement.names([host for group in self.groups(job, chosen_profile(settings)) for host in group.hosts])
 
     def render(self, spec: Spec) -> str:
         if spec.settings.in_allocation:
@@ -123,37 +123,37 @@ class BatchBackend(Backend):
             scheduler_id = self.submitted_id(answer.output) if answer.status == 0 else None
             if scheduler_id is None:
                 asked = "; and ".join(map(str, self.groups(spec.job, chosen_profile(spec.settings))))
-                cure = "-Dcluster sets those sizes, and a --profile the rest; --dry-run shows all that is sent"
-                raise InputError(f"{command[0]} refused the job:\n{answer.said}\nit was asked for {asked}\n{cure}")
+                hint = "-Dcluster sets those sizes, and a --profile the rest; --dry-run shows all that is sent"
+                raise InputError(f"{command[0]} refused the job:\n{answer.said}\nit was asked for {asked}\n{hint}")
             folder.write(_RECORD, {"id": scheduler_id})
         except CommandMissing as error:
-            cure = f"run pairun where {self.title}'s commands are on PATH, such as the cluster's login node"
-            raise InputError(f"{error}\n{cure}") from None
+            hint = f"run pairun where {self.title}'s commands are on PATH, such as the cluster's login node"
+            raise InputError(f"{error}\n{hint}") from None
         except (PairunError, OSError, KeyboardInterrupt):
             # A busy scheduler can take the job and yet fail to say so.
             with suppress(PairunError):
                 ask(self.cancel_by_name_command(_scheduler_name(spec)))
             raise
 
-    def query(self, folder: JobFolder) -> Standing:
+    def query(self, folder: JobFolder) -> SchedulerState:
         record = folder.read(_RECORD)
         if record is None:
-            return Standing(False, f"pairun was killed before {self.title} had taken it")
+            return SchedulerState(False, f"pairun was killed before {self.title} had taken it")
         if record.get("supervisor_host") == socket.gethostname():
-            return Standing(False, "its supervisor was killed before the job ended")  # or it would hold the lock
+            return SchedulerState(False, "its supervisor was killed before the job ended")  # or it would hold the lock
         label = f"{self.title} job {record['id']}"
         try:
-            standing = self.standing(record["id"]) or Standing(False, "is no longer known")
+            state = self.scheduler_state(record["id"]) or SchedulerState(False, "is no longer known")
         except CommandMissing as error:  # the history is being read away from the cluster
-            return Standing(_stored_state(folder) not in ENDED, f"{label}: {error}")
+            return SchedulerState(_stored_state(folder) not in ENDED, f"{label}: {error}")
         except PairunError as error:
-            return Standing(True, f"{label}: {error}")  # silence is no evidence of an end
-        if standing.alive:
-            return standing._replace(detail=standing.detail and f"{label}: {standing.detail}")
-        detail = [f"{label} {standing.detail}, and left no result", *logs.tail(folder.launcher_log_path)[-5:]]
+            return SchedulerState(True, f"{label}: {error}")  # silence is no evidence of an end
+        if state.alive:
+            return state._replace(detail=state.detail and f"{label}: {state.detail}")
+        detail = [f"{label} {state.detail}, and left no result", *logs.tail(folder.launcher_log_path)[-5:]]
         if not os.path.exists(folder.scratch_path):
             detail.append(f"if it was started, check that compute nodes see {folder.path} and {sys.executable}")
-        return standing._replace(detail="\n".join(detail))
+        return state._replace(detail="\n".join(detail))
 
     def cancel(self, folder: JobFolder) -> None:
         """A running job is first left to stop by itself, since a scheduler gives its tasks no grace."""

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
 
 COMMAND_SECONDS = 120
 

@@ -11,19 +11,19 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from pairun.agent import handshake
 from pairun.agent.agent import LOOPBACK
 from pairun.agent.rundir import copy_code
 from pairun.backends.base import backend_named
 from pairun.backends.batch.address import own_address
 from pairun.backends.batch.agent import ORDERS_VARIABLE, Orders
-from pairun.backends.batch.backend import BatchBackend, Launcher
-from pairun.backends.profile import chosen_profile
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.backends.batch.backend import AgentCommand, BatchBackend
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.profile import chosen_profile
 from pairun.history import logs
 from pairun.history.folder import JobFolder, open_private
 from pairun.history.status import Status, ended_status, exit_status, pending_status
+from pairun.ipc import handshake
 from pairun.supervisor.events import Failure
 from pairun.supervisor.listener import Listener
 from pairun.supervisor.loop import Supervisor
@@ -31,7 +31,7 @@ from pairun.supervisor.loop import Supervisor
 # LSF's run limit sends USR2, and USR1 is what users have Slurm send ahead of its own.
 _TIME_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2)
 _LAUNCHER_POLL_SECONDS = 0.25
-_FAREWELL_SECONDS = 10
+_CLEANUP_SECONDS = 10
 _HURRIED_SECONDS = 1  # once the scheduler has signalled, SIGKILL is near
 
 
@@ -44,7 +44,7 @@ class BatchJob:
         self._plan = backend.plan(spec, profile)
         self._folder, self._backend = folder, backend
         self._spec = spec._replace(hosts=self._plan.hosts)
-        self._running: list[tuple[Launcher, subprocess.Popen[bytes]]] = []
+        self._running: list[tuple[AgentCommand, subprocess.Popen[bytes]]] = []
         self._signal: signal.Signals | None = None
         self._is_over = False
 
@@ -82,8 +82,8 @@ class BatchJob:
                 process = subprocess.Popen(launcher.argv, env=environment, stdin=subprocess.DEVNULL)
                 self._running.append((launcher, process))
         except OSError as error:
-            cure = "check the site with: pairun doctor --profile NAME"
-            self._supervisor.interrupt(Failure("error", f"its agents could not be started: {error}", cure=cure))
+            hint = "check the site with: pairun doctor --profile NAME"
+            self._supervisor.interrupt(Failure("error", f"its agents could not be started: {error}", hint=hint))
 
     def _check_launchers(self) -> None:
         for launcher, process in self._running:
@@ -104,14 +104,14 @@ class BatchJob:
         return Failure("preempted", f"{self._backend.title} took its allocation away (with {number.name})")
 
     def _out_of_time(self) -> Failure:
-        cure = 'ask for more with "time" in a profile; a new run resumes from its checkpoint'
-        return Failure("timeout", f"it reached the time limit of its {self._backend.title} job", cure=cure)
+        hint = 'ask for more with "time" in a profile; a new run resumes from its checkpoint'
+        return Failure("timeout", f"it reached the time limit of its {self._backend.title} job", hint=hint)
 
     def _wind_up(self) -> None:
         self._is_over = True
         self._listener.close()
         started = time.monotonic()
-        patience = self._spec.settings.stop_grace_seconds + _FAREWELL_SECONDS
+        patience = self._spec.settings.stop_grace_seconds + _CLEANUP_SECONDS
         # A launcher whose agent never called has nothing to clean up, and may never end.
         awaited = [process for each, process in self._running if not self._listener.never_called(each.hosts)]
         while any(process.poll() is None for process in awaited):
@@ -129,8 +129,8 @@ class BatchJob:
         if self._signal is None:
             return None
         with suppress(PairunError):  # Slurm's time limit is a plain SIGTERM, so only Slurm can tell
-            standing = self._backend.standing(os.environ[self._backend.job_variable], _HURRIED_SECONDS)
-            if standing and standing.reason == "timeout":
+            state = self._backend.scheduler_state(os.environ[self._backend.job_variable], _HURRIED_SECONDS)
+            if state and state.reason == "timeout":
                 return self._out_of_time()
         return self._blame_signal(self._signal)
 

@@ -11,8 +11,8 @@ from pairun.backends.kubernetes.copy import Copy
 from pairun.backends.kubernetes.supervisor_pod import supervise
 from pairun.backends.kubernetes.task_pod import run_task
 from pairun.backends.kubernetes.variables import HIDDEN_ARGUMENTS
-from pairun.errors import PairunError
-from pairun.settings import load_settings
+from pairun.base.errors import PairunError
+from pairun.config.settings import load_settings
 
 
 def main(role: str, job_id: str, warehouse: str) -> int:

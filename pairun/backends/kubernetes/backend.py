@@ -8,18 +8,18 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from pairun.backends.base import Backend, Standing
-from pairun.backends.kubernetes import manifests, receiver, standing, variables
+from pairun.backends.base import Backend, SchedulerState
+from pairun.backends.kubernetes import manifests, receiver, state, variables
 from pairun.backends.kubernetes.cluster import Address, Cluster, current_address
 from pairun.backends.kubernetes.copy import Copy
 from pairun.backends.kubernetes.manifests import Manifest
-from pairun.backends.kubernetes.obstacles import obstacles
+from pairun.backends.kubernetes.preflight import preflight
 from pairun.backends.kubernetes.profile import profile_of
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.config.settings import Settings
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.job.model import Job
-from pairun.settings import Settings
 
 _ADDRESS = "kubernetes.json"
 _REFRESH_SECONDS = 0.5
@@ -36,8 +36,8 @@ class Kubernetes(Backend):
     def place(self, job: Job, settings: Settings) -> Sequence[Sequence[str]]:
         return [[task.name] for task in job.tasks]
 
-    def obstacles(self, job: Job, settings: Settings) -> list[str]:
-        return list(obstacles(job, settings, profile_of(settings)))
+    def preflight(self, job: Job, settings: Settings) -> list[str]:
+        return list(preflight(job, settings, profile_of(settings)))
 
     def render(self, spec: Spec) -> str:
         profile = profile_of(spec.settings)
@@ -67,14 +67,14 @@ class Kubernetes(Backend):
                 _refresh(folder)
             self._refreshed_at[folder.id] = time.monotonic()
 
-    def query(self, folder: JobFolder) -> Standing:
+    def query(self, folder: JobFolder) -> SchedulerState:
         """Whoever has been following the job rides out an outage. One who has just come is told at once."""
         try:
             answer = _query(folder)
         except PairunError as error:
             patience = folder.spec().settings.storage_outage_seconds
             if folder.id in self._answered_at and time.monotonic() - self._answered_at[folder.id] < patience:
-                return Standing(True)
+                return SchedulerState(True)
             raise PairunError(f"cannot tell how job {folder.id} is doing; it may well be running\n{error}") from None
         self._answered_at[folder.id] = time.monotonic()
         return answer
@@ -108,12 +108,12 @@ def _explain_absent_pods(folder: JobFolder) -> None:
                 folder.write_status({**status, "details": [f"Kubernetes says: {why}", *status["details"]]})
 
 
-def _query(folder: JobFolder) -> Standing:
+def _query(folder: JobFolder) -> SchedulerState:
     _refresh(folder)
     if receiver.is_closed(folder):
-        return Standing(False, "its supervisor's pod is gone")
+        return SchedulerState(False, "its supervisor's pod is gone")
     if folder.read(_ADDRESS) is None:
-        return Standing(False, "pairun was stopped before it had submitted the job")
+        return SchedulerState(False, "pairun was stopped before it had submitted the job")
     answer = _ask_cluster(folder, _cluster(folder))
     if not answer.alive:
         copy = _copy(folder)
@@ -123,33 +123,33 @@ def _query(folder: JobFolder) -> Standing:
     return answer
 
 
-def _ask_cluster(folder: JobFolder, cluster: Cluster) -> Standing:
+def _ask_cluster(folder: JobFolder, cluster: Cluster) -> SchedulerState:
     if folder.cancel_requested() and time.time() - os.path.getmtime(folder.cancel_path) > _CANCEL_SECONDS:
         cluster.delete(folder.id)
-        return Standing(False)
+        return SchedulerState(False)
     job = cluster.supervisor_job(folder.id)
-    ending = standing.ending(job)
+    ending = state.ending(job)
     status = folder.stored_status() or {}
     if ending is None and status["state"] == "running":
-        return Standing(True)
+        return SchedulerState(True)
     pods = cluster.pods(folder.id)
-    supervisor = standing.supervisor_pod(pods)
-    if not standing.is_running(supervisor):  # one that is being deleted may still have its last word
+    supervisor = state.supervisor_pod(pods)
+    if not state.is_running(supervisor):  # one that is being deleted may still have its last word
         if ending is not None:
-            return standing.why_gone(ending, supervisor)
+            return state.why_gone(ending, supervisor)
         if folder.cancel_requested():
-            return Standing(False)
+            return SchedulerState(False)
         is_overdue = time.time() - status["created"] > folder.spec().settings.start_timeout_seconds
-        if is_overdue and (why := standing.cannot_start(supervisor)):
-            return Standing(False, f"its supervisor's pod cannot start: {why}", "error")
-    return Standing(True, _why_pending(folder, cluster, job, pods))
+        if is_overdue and (why := state.cannot_start(supervisor)):
+            return SchedulerState(False, f"its supervisor's pod cannot start: {why}", "error")
+    return SchedulerState(True, _why_pending(folder, cluster, job, pods))
 
 
 def _why_pending(folder: JobFolder, cluster: Cluster, job: Manifest | None, pods: Sequence[Manifest]) -> str | None:
-    why = standing.why_pending(job, pods)
+    why = state.why_pending(job, pods)
     has_all_pods = len(pods) > len(folder.spec().hosts)
     if why is None and not has_all_pods and (events := cluster.creation_failures(folder.id)):
-        return standing.why_not_created(events[-1])
+        return state.why_not_created(events[-1])
     return why
 
 

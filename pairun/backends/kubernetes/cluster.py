@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from pairun.backends.kubernetes import names
 from pairun.backends.kubernetes.manifests import Manifest
-from pairun.backends.kubernetes.obstacles import MISSING_CLIENT
-from pairun.backends.kubernetes.profile import Profile
-from pairun.errors import InputError, PairunError, did_you_mean
+from pairun.backends.kubernetes.preflight import MISSING_CLIENT
+from pairun.backends.kubernetes.profile import KubernetesProfile
+from pairun.base.errors import InputError, PairunError, did_you_mean
 
 _TIMEOUT_SECONDS = (5, 20)  # to connect, and to answer
 _OWN_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -32,7 +32,7 @@ class Refused(PairunError):
         self.status = status
 
 
-def current_address(profile: Profile) -> Address:
+def current_address(profile: KubernetesProfile) -> Address:
     files = (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     present = [path for name in files if name and os.path.exists(path := os.path.abspath(os.path.expanduser(name)))]
     if not present:

@@ -19,13 +19,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from pairun.errors import PairunError
+from pairun.base.errors import PairunError
+from pairun.code.staging import Code, publish_code
+from pairun.config.settings import Settings
 from pairun.history.folder import FORMAT, JobFolder, open_private
 from pairun.history.spec import Spec
-from pairun.settings import Settings
-from pairun.storage.code import Code, publish_code
 from pairun.storage.filesystems import display
-from pairun.tables.store import open_store, warehouse_errors
+from pairun.warehouse.store import open_store, warehouse_errors
 
 Update = dict[str, Any]
 

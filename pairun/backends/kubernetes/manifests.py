@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pairun.backends.kubernetes import names
-from pairun.backends.kubernetes.profile import Profile
+from pairun.backends.kubernetes.profile import KubernetesProfile
 from pairun.backends.kubernetes.variables import open_variables
 from pairun.history.spec import Spec
 from pairun.job.model import Role
@@ -19,10 +19,10 @@ AGENT_MEMORY_MB = 1024
 
 _SUPERVISOR_REQUEST = Role(count=1, cpu=10, gpu=0, memory=256)
 _SPARE_PODS = 3  # a pod may also be lost while it has no task running
-_FAREWELL_SECONDS = 30
+_CLEANUP_SECONDS = 30
 
 
-def supervisor_job(spec: Spec, profile: Profile) -> Manifest:
+def supervisor_job(spec: Spec, profile: KubernetesProfile) -> Manifest:
     """Its pod is never replaced: the copy in S3 may lag, so a successor could miss that rows were dropped."""
     policy: Manifest = {
         "backoffLimit": 0,
@@ -34,7 +34,7 @@ def supervisor_job(spec: Spec, profile: Profile) -> Manifest:
     return _job(spec, profile, names.SUPERVISOR, _SUPERVISOR_REQUEST, policy)
 
 
-def dependants(spec: Spec, profile: Profile, owner_uid: str, secrets: Mapping[str, str]) -> list[Manifest]:
+def dependants(spec: Spec, profile: KubernetesProfile, owner_uid: str, secrets: Mapping[str, str]) -> list[Manifest]:
     """The Secret comes last, since no container starts without it: until then a refusal has run nothing."""
     policy = {
         "backoffLimitPerIndex": spec.settings.max_restarts + _SPARE_PODS,
@@ -66,11 +66,11 @@ def _labels(spec: Spec) -> dict[str, str]:
     return {"app.kubernetes.io/managed-by": "pairun", names.JOB_LABEL: spec.id}
 
 
-def _job(spec: Spec, profile: Profile, role: str, request: Role, policy: Mapping[str, Any]) -> Manifest:
+def _job(spec: Spec, profile: KubernetesProfile, role: str, request: Role, policy: Mapping[str, Any]) -> Manifest:
     pod = {
         "subdomain": names.service(spec.id),
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": round(spec.settings.stop_grace_seconds) + _FAREWELL_SECONDS,
+        "terminationGracePeriodSeconds": round(spec.settings.stop_grace_seconds) + _CLEANUP_SECONDS,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
@@ -91,7 +91,7 @@ def _job(spec: Spec, profile: Profile, role: str, request: Role, policy: Mapping
     return _object(spec, "batch/v1", "Job", names.batch_job(spec.id, role), spec=content)
 
 
-def _container(spec: Spec, profile: Profile, role: str, request: Role) -> Manifest:
+def _container(spec: Spec, profile: KubernetesProfile, role: str, request: Role) -> Manifest:
     limits = {"memory": f"{request.memory + AGENT_MEMORY_MB}Mi"}
     if request.gpu and profile.gpu_resource:
         limits[profile.gpu_resource] = str(-(-request.gpu // 100))

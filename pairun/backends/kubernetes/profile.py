@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pairun.errors import InputError, did_you_mean
+from pairun.base.errors import InputError, did_you_mean
+from pairun.config.settings import MAX_SECONDS, Settings
 from pairun.history.spec import Spec
-from pairun.settings import MAX_SECONDS, Settings
 
 MAX_HOURS = 24 * 366
 _MOST = {"time_limit_hours": MAX_HOURS, "keep_seconds": MAX_SECONDS}
 _OBJECT_NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 
-class Profile(NamedTuple):
+class KubernetesProfile(NamedTuple):
     """Empty text stands for the default."""
 
     image: str = "pairun:local"
@@ -42,26 +42,26 @@ class Profile(NamedTuple):
         return [str(each.get("mountPath")) for each in mounts if type(each) is dict] if type(mounts) is list else []
 
 
-def profile_of(settings: Settings) -> Profile:
+def profile_of(settings: Settings) -> KubernetesProfile:
     written = dict(settings.profiles.get(settings.profile or "", {}))
     if written.pop("backend", "kubernetes") != "kubernetes":
-        return Profile()  # --backend has overruled a profile whose keys are another scheduler's
+        return KubernetesProfile()  # --backend has overruled a profile whose keys are another scheduler's
     label = f"profiles.{settings.profile}"
     values = {key.replace("-", "_"): value for key, value in written.items()}
     for key in values:
-        if key not in Profile._fields:
+        if key not in KubernetesProfile._fields:
             raise InputError(
-                f'{label}: unknown key "{key[:60]}"{did_you_mean(key, Profile._fields)}\n'
-                f"a Kubernetes profile takes: {', '.join(Profile._fields)}"
+                f'{label}: unknown key "{key[:60]}"{did_you_mean(key, KubernetesProfile._fields)}\n'
+                f"a Kubernetes profile takes: {', '.join(KubernetesProfile._fields)}"
             )
-    return Profile(**{key: _checked(key, value, f"{label}.{key}") for key, value in values.items()})
+    return KubernetesProfile(**{key: _checked(key, value, f"{label}.{key}") for key, value in values.items()})
 
 
 def _checked(key: str, value: Any, label: str) -> Any:
     if key in _MOST:
         if type(value) not in (int, float) or not 0 <= value <= _MOST[key]:
             raise InputError(f"{label} must be a number from 0 to {_MOST[key]}, not {value!r:.60}")
-    elif isinstance(Profile._field_defaults[key], dict):
+    elif isinstance(KubernetesProfile._field_defaults[key], dict):
         if not isinstance(value, dict):
             raise InputError(f"{label} must be a table: [{label}]")
         if key == "env":

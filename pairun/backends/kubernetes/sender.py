@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from pairun.backends.kubernetes.copy import Copy, Update, read_growth
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
 from pairun.history.folder import ENDED, JobFolder
 
 _TICK_SECONDS = 1

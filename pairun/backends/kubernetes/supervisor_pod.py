@@ -7,7 +7,6 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from pairun.agent import handshake
 from pairun.backends.kubernetes import names
 from pairun.backends.kubernetes.copy import Copy
 from pairun.backends.kubernetes.sender import Sender
@@ -15,6 +14,7 @@ from pairun.backends.kubernetes.variables import unmasked
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.history.status import exit_status, pending_status
+from pairun.ipc import handshake
 from pairun.supervisor.events import Failure
 from pairun.supervisor.listener import Listener
 from pairun.supervisor.loop import Supervisor
@@ -27,8 +27,8 @@ def supervise(spec: Spec, tables_plan: Mapping[str, Any], hidden_arguments: str)
     sender = Sender(folder, Copy(spec.id, spec.settings, patient=True))
     sender.start()
     supervisor = Supervisor(folder, unmasked(spec, hidden_arguments), sender, hosts_are_replaced=True)
-    cure = f"to go on from the last checkpoint: pairun rerun {spec.id}"
-    stopped = Failure("preempted", "its supervisor's pod was deleted or evicted", cure=cure)
+    hint = f"to go on from the last checkpoint: pairun rerun {spec.id}"
+    stopped = Failure("preempted", "its supervisor's pod was deleted or evicted", hint=hint)
     supervisor.reactor.on_signal(signal.SIGTERM, lambda: supervisor.interrupt(stopped))
     Listener(supervisor, spec, os.environ[handshake.SECRET_VARIABLE], port=names.PORT)
     status = supervisor.run()

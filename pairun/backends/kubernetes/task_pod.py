@@ -10,14 +10,14 @@ from pairun.agent.agent import HostOptions
 from pairun.agent.remote import serve
 from pairun.backends.kubernetes import names
 from pairun.backends.kubernetes.copy import Copy
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
+from pairun.code.scan.summary import scan_code
+from pairun.code.staging import fetch_code
+from pairun.history.program import program_of
 from pairun.history.spec import Spec
-from pairun.job.scan import scan_code
-from pairun.runner.prepare import program_of
 from pairun.runtimes.select import choose_runtime
-from pairun.storage.code import fetch_code
-from pairun.storage.failures import ride_out
+from pairun.storage.failures import retry
 from pairun.storage.volumes import stage_volumes
 
 
@@ -34,7 +34,7 @@ def run_task(spec: Spec, role: str, index: int) -> int:
     notices = _Notices()
     # Done before calling the supervisor, which would take a host that is busy with pip for a silent one.
     try:
-        localise = ride_out(partial(_equip, spec, notices), spec.settings.storage_outage_seconds)
+        localise = retry(partial(_equip, spec, notices), spec.settings.storage_outage_seconds)
     except (PairunError, OSError) as error:
         localise = partial(_refuse, error)
     options = HostOptions(

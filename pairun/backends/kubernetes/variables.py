@@ -6,17 +6,17 @@ import json
 import os
 from typing import Any
 
-from pairun.agent import handshake
-from pairun.backends.kubernetes.profile import Profile
+from pairun.backends.kubernetes.profile import KubernetesProfile
+from pairun.base.secrets import MASK, mask_params
 from pairun.history.spec import Spec
-from pairun.job.secrets import MASK, mask_params
+from pairun.ipc import handshake
 
 HIDDEN_ARGUMENTS = "PAIRUN_HIDDEN_ARGUMENTS"
 
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
-def s3_variables(profile: Profile) -> dict[str, str]:
+def s3_variables(profile: KubernetesProfile) -> dict[str, str]:
     """Where the S3 server is, as this machine's variables and AWS files say."""
     from botocore.exceptions import BotoCoreError
     from botocore.session import Session
@@ -34,18 +34,18 @@ def s3_variables(profile: Profile) -> dict[str, str]:
     return {name: value for name, value in variables.items() if value}
 
 
-def open_variables(profile: Profile) -> dict[str, str]:
+def open_variables(profile: KubernetesProfile) -> dict[str, str]:
     withheld = _withheld(profile)
     return {name: value for name, value in (s3_variables(profile) | dict(profile.env)).items() if name not in withheld}
 
 
-def masked_secrets(profile: Profile) -> dict[str, str]:
+def masked_secrets(profile: KubernetesProfile) -> dict[str, str]:
     """The names that `secrets` gives. It needs no keys and no server."""
     keys = () if profile.credentials_secret else _KEYS
     return dict.fromkeys([handshake.SECRET_VARIABLE, HIDDEN_ARGUMENTS, *keys, *_withheld(profile)], MASK)
 
 
-def secrets(spec: Spec, profile: Profile) -> dict[str, str]:
+def secrets(spec: Spec, profile: KubernetesProfile) -> dict[str, str]:
     pairs = enumerate(zip(_arguments(spec), _arguments(spec.masked()), strict=True))
     hidden = {position: word for position, (word, shown) in pairs if word != shown}
     return {
@@ -68,7 +68,7 @@ def _arguments(spec: Spec) -> list[str]:
     return [*spec.hyperparameters, *spec.job.user_arguments]
 
 
-def _withheld(profile: Profile) -> dict[str, str]:
+def _withheld(profile: KubernetesProfile) -> dict[str, str]:
     shown = mask_params(profile.env)
     return {name: value for name, value in profile.env.items() if shown[name] != value}
 

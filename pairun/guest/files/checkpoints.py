@@ -8,9 +8,9 @@ import os
 import re
 import sys
 
-from ..report import CHECKPOINTS
+from ..protocol.report import CHECKPOINTS
+from ..protocol.wire import native_text
 from ..watching import activity
-from ..wire import native_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

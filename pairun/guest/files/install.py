@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import context
+from ..protocol import context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

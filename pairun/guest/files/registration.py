@@ -6,8 +6,8 @@ import atexit
 import ctypes
 import sys
 
-from .. import context
-from ..wire import native_text
+from ..protocol import context
+from ..protocol.wire import native_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ctypes
 
-from .. import context
-from ..wire import native_text
+from ..protocol import context
+from ..protocol.wire import native_text
 
 # The dynamic linker prefers what was loaded globally before TensorFlow was.
 ctypes.CDLL(native_text(context.job()["native_library"]), ctypes.RTLD_GLOBAL)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import context
 from ..imports import after_import, load
+from ..protocol import context
 from ..wrapping import around
 
 TYPE_CHECKING = False

@@ -6,7 +6,7 @@ import sys
 
 from .. import task
 from ..imports import after_import
-from ..report import FOR_PEERS
+from ..protocol.report import FOR_PEERS
 from ..watching import activity, styles
 from ..wrapping import around
 from .resources import fitted

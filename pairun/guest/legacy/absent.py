@@ -6,8 +6,8 @@ import re
 import sys
 
 from ..imports import after_import, is_within, provide
+from ..protocol.private_names import PRIVATE_NAMES
 from .attributes import answer_missing
-from .private_names import PRIVATE_NAMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,9 +39,9 @@ def _refuse_names(module: Any, prefix: str, pattern: str, message: str, *details
 
 
 def _explain_private(module: Any, prefix: str) -> None:
-    for home, pattern, cure in PRIVATE_NAMES:
+    for home, pattern, hint in PRIVATE_NAMES:
         if home == prefix:
-            _refuse_names(module, prefix, pattern, _ONLY_ON_PAI, cure)
+            _refuse_names(module, prefix, pattern, _ONLY_ON_PAI, hint)
 
 
 def explain_private_names(tf: Any) -> None:
@@ -65,10 +65,10 @@ def _explanation(error: BaseException) -> str | None:
     if argument:
         return _ONLY_ON_PAI % ("The argument " + argument.group(1), "Leave it out.")
     if isinstance(error, AttributeError):
-        for prefix, pattern, cure in PRIVATE_NAMES:
+        for prefix, pattern, hint in PRIVATE_NAMES:
             attribute = re.match(r"(?:'module' object|module '\S+') has no attribute '(%s)'$" % pattern, str(error))
             if attribute and prefix.startswith("tf"):
-                return _ONLY_ON_PAI % (prefix + "." + attribute.group(1), cure)
+                return _ONLY_ON_PAI % (prefix + "." + attribute.group(1), hint)
     return None
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from .. import context
 from ..imports import is_within, load
+from ..protocol import context
 from . import absent, estimator, moved_names, tf_keras
 
 TYPE_CHECKING = False

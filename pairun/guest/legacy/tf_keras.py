@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import context
 from ..imports import after_import, is_within, load, provide
+from ..protocol import context
 
 _V1_KERAS = "tf_keras.api._v1.keras"
 _V2_KERAS = "tf_keras.api._v2.keras"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import tensorflow as tf
 from tensorflow.python.data.ops.dataset_ops import DatasetV2
 
-from . import layout
+from ..protocol import chunk_format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def cut_records(records: Any, dtypes: Sequence[str]) -> tuple[Any, ...]:
     """The columns of a vector of records."""
     columns: dict[int, Any] = {}
     offset = 0
-    for name, positions in layout.groups(dtypes):
+    for name, positions in chunk_format.groups(dtypes):
         dtype = tf.int32 if name == "string" else tf.as_dtype(name)
         values = tf.transpose(_numbers(records, offset, len(positions), dtype))
         offset += len(positions) * dtype.size
@@ -43,12 +43,12 @@ def cut_records(records: Any, dtypes: Sequence[str]) -> tuple[Any, ...]:
 
 def _cut_columns(chunk: Any, row_count: Any, dtypes: Sequence[str]) -> tuple[Any, ...]:
     columns: dict[int, Any] = {}
-    offset = layout.HEADER_BYTES
-    for name, positions in layout.groups(dtypes):
+    offset = chunk_format.HEADER_BYTES
+    for name, positions in chunk_format.groups(dtypes):
         count = row_count * len(positions)
         if name == "string":
             starts = _numbers(chunk, offset, count, tf.int32)
-            lengths = _numbers(chunk, offset + count * layout.INDEX_BYTES, count, tf.int32)
+            lengths = _numbers(chunk, offset + count * chunk_format.INDEX_BYTES, count, tf.int32)
             values = tf.strings.substr(chunk, starts, lengths)
         else:
             values = _numbers(chunk, offset, count, tf.as_dtype(name))

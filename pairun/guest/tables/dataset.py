@@ -6,8 +6,8 @@ import numpy
 import tensorflow as tf
 from tensorflow.python.data.ops import dataset_ops
 
-from .. import report
-from ..wire import native_text
+from ..protocol import report
+from ..protocol.wire import native_text
 from . import source
 from .defaults import parse_defaults
 from .placement import keep_callbacks_here

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .cells import STRING_KINDS, TIME_KINDS, Cells, unpack_numbers
+from ..protocol.cells import STRING_KINDS, TIME_KINDS, Cells, unpack_numbers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

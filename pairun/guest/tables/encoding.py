@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 
-from .cells import ALL_NULL, STRING_KINDS, Cells, pack_numbers
+from ..protocol.cells import ALL_NULL, STRING_KINDS, Cells, pack_numbers
 from .errors import ColumnTypeError
 from .values import INTEGERS, TEXT, converter, natural_kind, to_plain
 

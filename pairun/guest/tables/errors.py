@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import client, wire
+from ..protocol import client, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -17,7 +17,8 @@ import numbers
 
 from tensorflow.python.data.ops import dataset_ops
 
-from . import chunks, layout
+from ..protocol import chunk_format
+from . import chunks
 from .vectorize import vectorized
 
 TYPE_CHECKING = False
@@ -38,8 +39,8 @@ class Pipeline(object):
     def __init__(self, read: Callable[[str, Sequence[str]], Any], dtypes: Sequence[str]) -> None:
         self._read = read
         self._dtypes = dtypes
-        self._form = layout.COLUMNS
-        self._dataset = read(layout.COLUMNS, dtypes)
+        self._form = chunk_format.COLUMNS
+        self._dataset = read(chunk_format.COLUMNS, dtypes)
         self._steps: tuple[Step, ...] = ()
         self._maps: tuple[Step, ...] = ()
 
@@ -49,7 +50,7 @@ class Pipeline(object):
 
     def then_by_row(self, step: Step) -> Pipeline:
         """For a step that counts or reorders elements."""
-        return self._with(_form=layout.RECORDS, _dataset=step(self._records()))
+        return self._with(_form=chunk_format.RECORDS, _dataset=step(self._records()))
 
     def then_map(self, function: Step) -> Pipeline:
         """`function` takes and gives a whole batch."""
@@ -57,10 +58,10 @@ class Pipeline(object):
 
     def then_nothing(self) -> Pipeline:
         """Holds the place of a step. TensorFlow would fuse a `shuffle` with a `repeat` that came to follow it."""
-        return self._with(_dataset=self._dataset.take(_ALL)) if self._form == layout.RECORDS else self
+        return self._with(_dataset=self._dataset.take(_ALL)) if self._form == chunk_format.RECORDS else self
 
     def batches(self, size: int, drop_remainder: bool) -> Any:
-        if self._form == layout.RECORDS:
+        if self._form == chunk_format.RECORDS:
             batches = self._dataset.batch(size, drop_remainder)
             return batches.map(lambda records: self._mapped(chunks.cut_records(records, self._dtypes)))
         batches = self._dataset.rebatch(size, drop_remainder)
@@ -70,13 +71,13 @@ class Pipeline(object):
         return batches.take(_ALL)
 
     def rows(self) -> Any:
-        is_whole = self._form == layout.COLUMNS and not self._maps
+        is_whole = self._form == chunk_format.COLUMNS and not self._maps
         return (self._dataset if is_whole else self.batches(_ROWS_A_BLOCK, False)).unbatch()
 
     def _records(self) -> Any:
-        if self._form == layout.RECORDS:
+        if self._form == chunk_format.RECORDS:
             return self._dataset
-        dataset = self._read(layout.RECORDS, ["string"]).map(lambda records: records)  # out of its tuple
+        dataset = self._read(chunk_format.RECORDS, ["string"]).map(lambda records: records)  # out of its tuple
         for step in self._steps:
             dataset = step(dataset)
         return dataset.unbatch()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 
-from .. import report
-from ..wire import native_text
-from . import cells, source
+from ..protocol import cells, report
+from ..protocol.wire import native_text
+from . import source
 from .decoding import decode
 from .errors import OutOfRangeException, TableError, call
 

@@ -8,8 +8,8 @@ import threading
 import numpy
 import tensorflow as tf
 
-from .. import report
-from ..wire import native_text
+from ..protocol import report
+from ..protocol.wire import native_text
 from . import source
 from .errors import TableError
 from .placement import py_func

@@ -13,19 +13,18 @@ import json
 import operator
 import zlib
 
-from ..wire import native_text
+from ..protocol.chunk_format import CHUNK_URL
+from ..protocol.wire import native_text
 from .errors import TableError, call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-PREFIX = "odps://chunk/"
-
 
 def stream_head(options: dict[str, Any]) -> str:
     """The URL as far as TABLES."""
-    return PREFIX + _base64(zlib.compress(json.dumps(options, sort_keys=True).encode("ascii"))) + "."
+    return CHUNK_URL + _base64(zlib.compress(json.dumps(options, sort_keys=True).encode("ascii"))) + "."
 
 
 def stream_url(options: dict[str, Any], tables: Any, slice_id: Any, slice_count: Any) -> str:

@@ -6,8 +6,8 @@ import datetime
 import re
 import sys
 
+from ..protocol.cells import TIME_KINDS
 from . import times
-from .cells import TIME_KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import threading
 import numpy
 import tensorflow as tf
 
-from ..wire import native_text
+from ..protocol.wire import native_text
 from . import source
 from .errors import TableError
 from .placement import keep_callbacks_here, py_func

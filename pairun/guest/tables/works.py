@@ -7,7 +7,7 @@ import hashlib
 import json
 import random
 
-from .. import context, report
+from ..protocol import context, report
 from . import source
 from .errors import TableError
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import operator
 
-from ..wire import native_text
-from . import cells
+from ..protocol import cells
+from ..protocol.wire import native_text
 from .encoding import Column
 from .errors import TableError, call
 from .rows import pieces_of_columns

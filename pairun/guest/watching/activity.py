@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import threading
 
-from .. import report
-from ..report import FOR_PEERS, IN_TENSORFLOW, NOT_WAITING, STEPS, WAITING
+from ..protocol import report
+from ..protocol.report import FOR_PEERS, IN_TENSORFLOW, NOT_WAITING, STEPS, WAITING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..report import CHECKPOINTS
+from ..protocol.report import CHECKPOINTS
 from ..wrapping import replace_on_import
 from . import activity
 

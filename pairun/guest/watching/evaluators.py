@@ -8,7 +8,7 @@ import time
 
 from .. import task
 from ..imports import after_import
-from ..report import FOR_CHECKPOINT, FOR_PEERS, NOT_WAITING
+from ..protocol.report import FOR_CHECKPOINT, FOR_PEERS, NOT_WAITING
 from ..wrapping import after_estimator_import, around, replace
 from . import activity
 

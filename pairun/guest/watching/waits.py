@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..report import FOR_PEERS
+from ..protocol.report import FOR_PEERS
 from ..wrapping import replace_on_import
 from .activity import as_quiet, as_wait
 

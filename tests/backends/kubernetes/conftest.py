@@ -9,7 +9,7 @@ import pytest
 
 from pairun.backends import kubernetes
 from pairun.backends.kubernetes import backend
-from pairun.feedback import Feedback
+from pairun.base.feedback import Feedback
 from pairun.job.build import build_job
 from pairun.language.argv import parse_argv
 from pairun.runner.prepare import prepare

@@ -10,14 +10,14 @@ from pairun.backends import kubernetes
 from pairun.backends.kubernetes import copy as copy_module
 from pairun.backends.kubernetes.copy import Copy
 from pairun.backends.kubernetes.sender import Sender, Superseded
-from pairun.errors import PairunError
-from pairun.feedback import Feedback
+from pairun.base.errors import PairunError
+from pairun.base.feedback import Feedback
 from pairun.history.folder import JobFolder
 from pairun.history.status import ended_status, pending_status
 from pairun.runner.launch import submit
-from pairun.runner.truth import current_status
-from pairun.tables.commit import commit_job
-from pairun.tables.staging import adopt_folder
+from pairun.runner.status import current_status
+from pairun.warehouse.commit import commit_job
+from pairun.warehouse.staging import adopt_folder
 
 FAILED = {"conditions": [{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}
 

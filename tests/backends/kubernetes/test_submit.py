@@ -11,7 +11,7 @@ import pytest
 from pairun.backends.kubernetes import BACKEND, variables
 from pairun.backends.kubernetes.copy import Copy
 from pairun.backends.kubernetes.profile import Profile, profile_of
-from pairun.errors import InputError, PairunError
+from pairun.base.errors import InputError, PairunError
 from pairun.runner.launch import submit
 
 CLUSTER = {"ps": {"count": 1, "cpu": 50, "memory": 1000}, "worker": {"count": 3, "cpu": 400, "gpu": 150}}

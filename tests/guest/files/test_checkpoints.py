@@ -37,7 +37,7 @@ def test_other_places_are_not(path):
 COUNTING = """
     import io, os, sys
 
-    report = sys.modules["_pairun.report"]
+    report = sys.modules["_pairun.protocol.report"]
     folder = sys.argv[1].partition("=")[2]
 
     def counts(action):

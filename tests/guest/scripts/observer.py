@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 
-report = __import__("_pairun.report").report
+report = __import__("_pairun.protocol.report").protocol.report
 counters = report.reporter().counters
 events = []
 _send = report.Reporter.event

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairun.dataservice.cursors import MAX_CURSORS_AN_ATTEMPT
-from pairun.guest import report
+from pairun.dataservice.tables.cursors import MAX_CURSORS_AN_ATTEMPT
+from pairun.guest.protocol import report
 from pairun.guest.tables.errors import OutOfRangeException, TableError
 from pairun.guest.tables.reader import TableReader
 from tests.support.data_host import DataHost

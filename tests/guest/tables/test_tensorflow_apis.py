@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from pairun.tables.catalog import create_table
-from pairun.tables.types import declared_schema
+from pairun.warehouse.catalog import create_table
+from pairun.warehouse.types import declared_schema
 from tests.guest.tables.scripts.samples import EVERY_TYPE, EVERY_VALUE
 from tests.support.data_host import DataHost
 from tests.support.warehouse import ref

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairun.guest import report
+from pairun.guest.protocol import report
 from pairun.guest.tables.reader import TableReader
 from pairun.guest.tables.works import Taker, Works, sliced
 from tests.support.data_host import DataHost

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pairun.guest.tables.errors import ColumnTypeError, TableError
 from pairun.guest.tables.reader import TableReader
 from pairun.guest.tables.writer import TableWriter
-from pairun.tables.catalog import create_table
+from pairun.warehouse.catalog import create_table
 from tests.guest.tables.scripts.samples import EVERY_TYPE
 from tests.support.data_host import DataHost
 from tests.support.warehouse import ref, url

@@ -1,0 +1,1 @@
+"""A job's code: fetching it, unpacking it, and scanning it."""

@@ -1,0 +1,88 @@
+"""Brings an archive into the code cache, unless it is known to be there."""
+
+from __future__ import annotations
+
+import os
+import time
+from hashlib import sha256
+from typing import Any
+
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.storage import cache
+from pairun.storage.filesystems import display, local_path, locate, resolve
+
+MAX_ARCHIVE_BYTES = 2 * 2**30
+
+# A file changed twice within one tick of the file system's clock would keep its fingerprint.
+_SETTLE_SECONDS = 3
+
+
+def stage_archive(script: str, settings: Settings, feedback: Feedback, oss_host: str | None) -> str:
+    """Returns the digest. The archive is not read if the store vouches that it is the one read before."""
+    source = cache.key_of(locate(script, settings, oss_host), os.environ.get("AWS_ENDPOINT_URL"))
+    size, fingerprint = _describe(script, settings, oss_host)
+
+    def known_digest() -> str | None:
+        record = cache.read_record(settings, "sources", source)
+        is_same = fingerprint and record and record["fingerprint"] == fingerprint
+        return record["digest"] if is_same and cache.find_folder(settings, cache.CODE, record["digest"]) else None
+
+    if digest := known_digest():
+        return digest
+    with cache.locked(cache.entry_path(settings, "sources", source)):
+        digest = known_digest() or _fetch_archive(script, size, settings, feedback, oss_host)
+        if fingerprint and _describe(script, settings, oss_host)[1] == fingerprint:
+            cache.write_record(settings, "sources", source, {"fingerprint": fingerprint, "digest": digest})
+    return digest
+
+
+def _describe(script: str, settings: Settings, oss_host: str | None) -> tuple[int | None, list[Any] | None]:
+    """The size, and a value that changes whenever the content does, where the store has one."""
+    fingerprint: list[Any] | None
+    if path := local_path(script, settings, oss_host):
+        status = os.stat(path)
+        size, is_file = status.st_size, os.path.isfile(path)
+        has_settled = time.time() - status.st_ctime > _SETTLE_SECONDS
+        fingerprint = [status.st_ino, size, status.st_mtime_ns, status.st_ctime_ns] if has_settled else None
+    else:
+        filesystem, path = resolve(script, settings, oss_host)
+        info = filesystem.info(path)
+        size, is_file = info.get("size"), info["type"] != "directory"
+        fingerprint = [info["ETag"], size] if "s3" in filesystem.protocol and info.get("ETag") else None
+    if not is_file:
+        raise InputError(
+            f"-Dscript: {display(script)} is a folder, or otherwise not a file\n"
+            "give a .py file, or pack the folder: tar czf job.tar.gz -C FOLDER ."
+        )
+    _check_size(script, size or 0)
+    return size, fingerprint
+
+
+def _fetch_archive(script: str, size: int | None, settings: Settings, feedback: Feedback, oss_host: str | None) -> str:
+    """Works from a private copy, so that the digest is that of the very bytes that are unpacked."""
+    from pairun.code.archives import unpack
+    from pairun.storage.transfer import read_blocks
+
+    hasher = sha256()
+    with cache.scratch_folder(cache.entry_path(settings, cache.CODE, "")) as scratch:
+        archive = os.path.join(scratch, "archive")
+        with open(archive, "wb") as copy, feedback.transfer(f"fetching {display(script)}", size) as advance:
+            for block in read_blocks(script, settings, oss_host):
+                hasher.update(block)
+                advance(copy.write(block))
+                _check_size(script, copy.tell())
+        label = f"-Dscript: {display(script)}"
+        cache.ensure_folder(
+            settings, cache.CODE, hasher.hexdigest(), lambda into: unpack(archive, into, label, feedback)
+        )
+    return hasher.hexdigest()
+
+
+def _check_size(script: str, size: int) -> None:
+    if size > MAX_ARCHIVE_BYTES:
+        raise InputError(
+            f"-Dscript: {display(script)} is larger than the limit of {MAX_ARCHIVE_BYTES // 2**20:,} MiB\n"
+            "every job copies its code, so keep data and models in a bucket"
+        )

@@ -1,0 +1,52 @@
+"""One quick look at a job's own Python files: what they import, and which TensorFlow they were written for."""
+
+from __future__ import annotations
+
+import sys
+from typing import NamedTuple
+
+from pairun.code.staging import Code
+from pairun.config.settings import Settings
+from pairun.storage import cache
+
+# How likely a line is to run. GUARDED code asks first, by a `try` or a test of versions, so it is never reported.
+GUARDED, UNREACHED, POSSIBLE, SURE = range(4)
+
+# Raise this with any change that could alter a result, since results are cached.
+_RULES_VERSION = 2
+
+
+class Finding(NamedTuple):
+    """Something that only some runtimes can run."""
+
+    kind: str  # import, removed, private, python2_syntax, python2_name, python3_syntax or syntax_error
+    name: str
+    place: str  # file:line
+    likelihood: int
+    python: int = 0  # for python3_syntax, the minor version that brought it
+
+
+class Scan(NamedTuple):
+    imports_tensorflow: bool = False
+    tf_api: str = "v2"  # v1, v2, or own for code that picks for itself
+    evidence: str = ""  # for v1: "tf.Session at main.py:12"
+    imports: tuple[str, ...] = ()  # top-level modules that are not the job's own
+    own_modules: tuple[str, ...] = ()  # top-level modules that the archive puts on the path
+    named_flags: tuple[str, ...] = ()  # of worker_count and ps_count
+    uses_estimator: bool = False
+    uses_keras: bool = False
+    distributes_tf_keras: bool = False  # under a strategy of several tasks, where Keras 3 cannot train
+    names_import_time_variable: bool = False
+    findings: tuple[Finding, ...] = ()
+
+
+def scan_code(code: Code, settings: Settings) -> Scan:
+    key = cache.key_of(_RULES_VERSION, sys.version_info[:2], code)
+    if stored := cache.read_record(settings, "scans", key):
+        *plain, findings = (tuple(field) if isinstance(field, list) else field for field in stored)
+        return Scan._make([*plain, tuple(Finding(*finding) for finding in findings)])
+    from pairun.code.scan.program import scan_program
+
+    scan = scan_program(code.folder, code.entry)
+    cache.write_record(settings, "scans", key, scan)
+    return scan

@@ -1,0 +1,1 @@
+"""Serves `oss://` and `s3://` files to tasks."""

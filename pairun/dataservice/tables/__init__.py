@@ -1,0 +1,1 @@
+"""Serves tables to tasks, and stages the rows that they write."""

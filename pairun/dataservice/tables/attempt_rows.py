@@ -1,0 +1,126 @@
+"""All that one attempt has written, from its first writer until it is sealed or dropped."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pairun.base.errors import PairunError
+from pairun.dataservice.host import RunContext
+from pairun.dataservice.server import attempt_is_over
+from pairun.dataservice.tables.outputs import Output, Write
+from pairun.dataservice.tables.slice_writer import SliceWriter
+from pairun.guest.protocol.report import ROWS_WRITTEN
+from pairun.warehouse.staging import StagedWriter, adopt_folder
+
+# A closed slice keeps its file open, since many scripts open a writer for each batch. This bounds their memory.
+MAX_CLOSED_SLICES = 4
+
+Slice = tuple[Output, int]  # with its slice_id
+
+
+class AttemptRows:
+    def __init__(self, host: RunContext, attempt: str) -> None:
+        self._host = host
+        self._attempt = attempt
+        self._lock = threading.Lock()
+        self._writers: dict[Slice, SliceWriter] = {}
+        self._closed: dict[Slice, None] = {}  # the oldest first
+        self._claimed: set[Slice] = set()
+        self._entries: list[dict[str, Any]] = []
+        self._has_rows = False
+        self._loss: str | None = None
+        self._is_over = False
+
+    def open(self, place: Slice) -> None:
+        with self._losing_no_rows():
+            self._writer(place)
+            if place not in self._claimed:
+                self._claimed.add(place)
+                self._host.reporter(self._attempt).event("writer", output=place[0].url, slice_id=place[1])
+
+    def write(self, place: Slice, write: Write) -> None:
+        with self._losing_no_rows():
+            reporter = self._host.reporter(self._attempt)
+            if not self._has_rows:
+                self._has_rows = True
+                reporter.event("rows")
+            self._writer(place).write(write)
+            reporter.counters[ROWS_WRITTEN] += write.row_count
+
+    def close(self, place: Slice) -> None:
+        with self._losing_no_rows():
+            if place in self._writers:
+                self._writers[place].settle()
+                self._closed[place] = None
+            if len(self._closed) > MAX_CLOSED_SLICES:
+                self._finish(next(iter(self._closed)))
+
+    def seal(self) -> list[dict[str, Any]]:
+        with self._losing_no_rows():
+            self._is_over = True
+            for place in list(self._writers):
+                self._finish(place)
+            self._adopt_folders()
+            return self._entries
+
+    def drop(self) -> None:
+        with self._lock:
+            self._is_over = True
+            self._abort()
+
+    def _writer(self, place: Slice) -> SliceWriter:
+        self._closed.pop(place, None)
+        if place not in self._writers:
+            host, (output, slice_id) = self._host, place
+            staged = StagedWriter(
+                host.plan, host.job["job_id"], self._attempt, output.url, slice_id, host.settings, host.job["scratch"]
+            )
+            self._writers[place] = SliceWriter(output, staged)
+        return self._writers[place]
+
+    def _finish(self, place: Slice) -> None:
+        self._closed.pop(place, None)
+        self._entries.append(self._writers[place].finish())
+        del self._writers[place]
+
+    def _adopt_folders(self) -> None:
+        host = self._host
+        with open(host.attempt_file(self._attempt, "outputs.json")) as file:
+            folders: dict[str, str] = json.load(file)
+        task_index = int(self._attempt.rpartition("-")[2].partition(".")[0])
+        for url, folder in folders.items():
+            if entry := adopt_folder(
+                host.plan,
+                host.job["job_id"],
+                self._attempt,
+                url,
+                folder,
+                task_index,
+                host.settings,
+                host.job["scratch"],
+            ):
+                self._entries.append(entry)
+                host.reporter(self._attempt).counters[ROWS_WRITTEN] += entry["rows"]
+
+    def _abort(self) -> None:
+        while self._writers:
+            self._writers.popitem()[1].abort()
+
+    @contextmanager
+    def _losing_no_rows(self) -> Iterator[None]:
+        """After one failure every call fails, and so does the seal: a script may well swallow the error."""
+        with self._lock:
+            if self._loss:
+                raise PairunError(self._loss)
+            if self._is_over:
+                raise attempt_is_over(self._attempt)
+            try:
+                yield
+            except Exception as error:
+                self._loss = str(error) or repr(error)
+                self._abort()
+                raise

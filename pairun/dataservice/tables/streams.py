@@ -1,0 +1,102 @@
+"""The stream of rows that a chunk URL names (see `pairun.guest.tables.source`), cut into replies."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from pairun.base.errors import InputError
+from pairun.dataservice.server import Reply
+from pairun.dataservice.tables import tensor_chunks
+from pairun.dataservice.tables.arrow_cells import describe_fields, kind_of, to_cells
+from pairun.dataservice.tables.tensor_columns import TensorColumns, lines
+from pairun.guest.protocol import cells, chunk_format
+from pairun.warehouse.reading import Inputs, slice_bounds
+from pairun.warehouse.types import type_name
+
+MAX_CHUNK_BYTES = 8 << 20
+# TensorFlow pays for each chunk, so it gets large ones. Python values are made fastest while they fit the CPU's cache.
+_TENSOR_CELLS = 1 << 21
+_PYTHON_CELLS = 1 << 19
+_STRING_CELLS = 2  # what a string counts for
+
+
+class Chunk(NamedTuple):
+    rows: int
+    reply: Reply
+
+
+class Stream:
+    def __init__(self, url: str, inputs: Inputs) -> None:
+        options, tables, slice_id, slice_count = _parse(url)
+        self._input = inputs.open(tables)
+        self._start, self._stop = slice_bounds(self._input.row_count, slice_id, slice_count)
+        columns = [] if options.get("count_only") else self._input.select(options["selected"], options["excluded"])
+        self._schema = self._input.schema_of(columns)
+        for field in self._schema:
+            if kind_of(field.type) is None:
+                raise InputError(
+                    f'column "{field.name}" of table {self._input.name} is a {type_name(field.type)}, which the table '
+                    f'APIs cannot read\nleave it out with excluded_cols="{field.name}", or use $PAIRUN_TABLES'
+                )
+        defaults = options.get("defaults")
+        self._tensors = None if defaults is None else TensorColumns(self._input.name, self._schema, defaults)
+        self._form = options.get("form")
+        self._delimiter = options.get("delimiter")
+
+    def describe(self) -> dict[str, Any]:
+        offset = self._input.offset
+        return {"columns": describe_fields(self._schema), "start": offset + self._start, "end": offset + self._stop}
+
+    def chunks(self, position: int) -> Iterator[Chunk]:
+        """The last chunk, and no other, has no rows."""
+        for batch in self._input.batches(self._start + position, self._stop, self._schema.names, self._batch_rows()):
+            rows = batch.num_rows
+            if batch.nbytes > MAX_CHUNK_BYTES:
+                rows = _power_of_two(rows * MAX_CHUNK_BYTES // batch.nbytes)
+            for start in range(0, batch.num_rows, rows):
+                part = batch.slice(start, rows)
+                yield Chunk(part.num_rows, self._encode(part))
+        yield Chunk(0, Reply(body=tensor_chunks.END) if self._form else _cells_reply(0, []))
+
+    def _batch_rows(self) -> int:
+        width = sum(_STRING_CELLS if kind_of(field.type) in cells.STRING_KINDS else 1 for field in self._schema)
+        return _power_of_two((_TENSOR_CELLS if self._form else _PYTHON_CELLS) // width)
+
+    def _encode(self, batch: pa.RecordBatch) -> Reply:
+        if self._tensors is None:
+            columns = batch.columns if self._delimiter is None else [lines(batch, self._delimiter)]
+            return _cells_reply(batch.num_rows, columns)
+        columns = self._tensors.convert(batch)
+        if self._form is None:
+            return _cells_reply(batch.num_rows, columns)
+        lay_out = tensor_chunks.records_chunk if self._form == chunk_format.RECORDS else tensor_chunks.columns_chunk
+        return Reply(body=lay_out(columns, self._tensors.dtypes))
+
+
+def _power_of_two(rows: int) -> int:
+    """Rounds down. The usual batch sizes then divide a chunk, and TensorFlow cuts it without copying."""
+    return 1 << max(0, rows.bit_length() - 1)
+
+
+def _cells_reply(row_count: int, columns: list[pa.Array]) -> Reply:
+    field, body = cells.pack(row_count, [to_cells(column) for column in columns])
+    return Reply([field], body)
+
+
+def _parse(url: str) -> tuple[dict[str, Any], list[str], int, int]:
+    options, tables, slice_id, slice_count = url.rstrip("/").rpartition("/")[2].split(".")
+    # A line may be a whole --tables flag. A comma also parts a URL's partition keys, so look at what follows it.
+    urls = re.split(r"\n|,(?=\s*(?i:odps)://)", _unbase64(tables).decode(errors="replace"))
+    urls = [url.strip(", ") for url in urls if url.strip(", ")]
+    return json.loads(zlib.decompress(_unbase64(options))), urls, int(slice_id), int(slice_count)
+
+
+def _unbase64(text: str) -> bytes:
+    return base64.urlsafe_b64decode(text + "==")

@@ -1,0 +1,15 @@
+"""The closing lines of a job."""
+
+from pairun.base.errors import indented
+from pairun.base.units import counted, duration
+from pairun.history.status import Status
+
+
+def summary(status: Status) -> str:
+    headline = f"job {status['id']} ({status['name']}) {status['state']}"
+    if status["state"] == "succeeded" and status["started"]:
+        headline += f" in {duration(status['ended'] - status['started'])}"
+    if status["message"]:
+        headline += f": {status['message']}"
+    outputs = [f"{url}: {counted(rows, 'row')}" for url, rows in status["outputs"].items()]
+    return indented("\n".join([headline, *status["details"], *outputs]))

@@ -1,0 +1,118 @@
+"""Prints notices, progress and tasks' output."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TextIO
+
+from pairun.base.errors import indented
+from pairun.base.feedback import Feedback
+from pairun.history.logs import prefixed
+
+if TYPE_CHECKING:
+    from pairun.display.live import LiveTable
+
+_QUIET_JOB_SECONDS = 1  # a job that is over sooner is not worth importing rich for
+_QUIET_TRANSFER_SECONDS = 0.5
+_PIPED_PROGRESS_SECONDS = 2
+
+
+class Terminal(Feedback):
+    """Results and tasks' output go to stdout, and the rest to stderr. With `json_only`, only results go to stdout."""
+
+    def __init__(self, json_only: bool = False) -> None:
+        self.json_only = json_only
+        self._table: LiveTable | None = None
+        self._table_due = float("inf")
+
+    def result(self, text: str) -> None:
+        self._write(sys.stdout, text + "\n")
+
+    def say(self, text: str) -> None:
+        self._write(sys.stderr, text + "\n")
+
+    def notice(self, text: str) -> None:
+        self.say(indented(f"pairun: {text}"))
+
+    def output(self, task: str, text: str) -> None:
+        self._write(sys.stderr if self.json_only else sys.stdout, prefixed(task, text))
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Brackets the time in which a job runs, when a terminal shows a table of its tasks."""
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._table_due = time.monotonic() + _QUIET_JOB_SECONDS
+        try:
+            yield
+        finally:
+            table, self._table, self._table_due = self._table, None, float("inf")
+            if table:
+                with suppress(OSError):
+                    table.close()
+
+    def status(self, status: Mapping[str, Any]) -> None:
+        if time.monotonic() >= self._table_due:
+            from pairun.display.live import LiveTable
+
+            with suppress(OSError):  # the terminal was closed
+                self._table = self._table or LiveTable()
+                self._table.show(status)
+
+    @contextmanager
+    def transfer(self, label: str, total_bytes: int | None) -> Iterator[Callable[[int], None]]:
+        """A short transfer shows nothing. A long one shows a bar, or a line now and then if stderr is no terminal."""
+        done, due = 0, time.monotonic() + _QUIET_TRANSFER_SECONDS
+        show: Callable[[int], None] | None = None
+
+        def advance(count: int) -> None:
+            nonlocal done, due, show
+            done += count
+            if time.monotonic() < due:
+                return
+            if sys.stderr.isatty():
+                show = show or stack.enter_context(_progress_bar(label, total_bytes))
+                show(done)
+            else:
+                due = time.monotonic() + _PIPED_PROGRESS_SECONDS
+                self.say(f"{label}: {_progress_in_words(done, total_bytes)}")
+
+        with ExitStack() as stack:
+            yield advance
+
+    def _write(self, stream: TextIO, text: str) -> None:
+        try:
+            if self._table and stream.isatty():
+                self._table.print_above(text)
+                return
+            stream.write(text)
+            stream.flush()
+        except OSError:
+            # The reader has gone, as after `| head`. That must not end a job, whose folder keeps everything.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _progress_in_words(done: int, total_bytes: int | None) -> str:
+    from rich.filesize import decimal
+
+    return f"{decimal(done)} of {decimal(total_bytes)}" if total_bytes else decimal(done)
+
+
+@contextmanager
+def _progress_bar(label: str, total_bytes: int | None) -> Iterator[Callable[[int], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        row = bar.add_task(label, total=total_bytes)
+        yield lambda done: bar.update(row, completed=done)

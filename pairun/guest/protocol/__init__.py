@@ -1,0 +1,1 @@
+"""All of the guest that the host may import."""

@@ -1,0 +1,1 @@
+"""How pairun's processes talk: the reactor, the channel and its messages."""

@@ -1,0 +1,97 @@
+"""JSON lines over a socket, without ever blocking the loop."""
+
+from __future__ import annotations
+
+import json
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pairun.ipc.reactor import Reactor
+
+Message = dict[str, Any]
+
+MAX_MESSAGE_BYTES = 256 * 2**20  # the largest is the list of the input tables' files
+
+
+class Channel:
+    def __init__(self, connection: socket.socket, max_message_bytes: int = MAX_MESSAGE_BYTES) -> None:
+        connection.setblocking(False)
+        self.max_message_bytes = max_message_bytes
+        self.closed = False
+        self.heard_at = time.monotonic()
+        self._socket = connection
+        self._incoming = bytearray()
+        self._outgoing = bytearray()
+        self._reactor: Reactor | None = None
+
+    def listen(self, reactor: Reactor, on_message: Callable[[Message], None], on_close: Callable[[], None]) -> None:
+        """May be called again, also from a callback, to hand the channel to another listener."""
+        self._reactor, self._on_message, self._on_close = reactor, on_message, on_close
+        reactor.on_readable(self._socket.fileno(), self._read)
+
+    @property
+    def backlog(self) -> int:
+        return len(self._outgoing)
+
+    def send(self, kind: str, **details: Any) -> None:
+        if not self.closed:
+            self._outgoing += json.dumps({"kind": kind, **details}).encode() + b"\n"
+            self._flush()
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self._outgoing.clear()
+        if self._reactor:
+            self._reactor.on_readable(self._socket.fileno(), None)
+            self._reactor.on_writable(self._socket.fileno(), None)
+        self._socket.close()
+
+    def _flush(self) -> None:
+        try:
+            del self._outgoing[: self._socket.send(self._outgoing, socket.MSG_NOSIGNAL)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._outgoing.clear()  # the reader reports the loss, after what the peer last sent
+        if self._reactor:
+            self._reactor.on_writable(self._socket.fileno(), self._flush if self._outgoing else None)
+
+    def _read(self) -> None:
+        try:
+            data = self._socket.recv(1 << 18)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        self._incoming += data
+        if not data or len(self._incoming) > self.max_message_bytes:
+            self._hang_up()
+            return
+        self.heard_at = time.monotonic()
+        if b"\n" not in data:
+            return
+        *lines, self._incoming = self._incoming.split(b"\n")
+        for line in lines:
+            if self.closed:
+                return
+            message = _decode(line)
+            if message is None:
+                self._hang_up()
+            else:
+                self._on_message(message)
+
+    def _hang_up(self) -> None:
+        self.close()
+        self._on_close()
+
+
+def _decode(line: bytearray) -> Message | None:
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return message if isinstance(message, dict) and "kind" in message else None

@@ -1,0 +1,49 @@
+"""A job's status, checked against its backend and the warehouse wherever the folder may be out of date."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from pairun.backends.base import backend_named
+from pairun.base.errors import PairunError
+from pairun.history.commits import has_unrecorded_commit
+from pairun.history.folder import ENDED, JobFolder
+from pairun.history.status import Status, ended_status
+
+
+def current_status(folder: JobFolder) -> Status:
+    status = _stored(folder)
+    # A scheduler may run a preempted job again, and a commit that seemed to fail may have been decided.
+    may_come_back = status["reason"] == "preempted" and status["backend"] != "local"
+    may_have_committed = status["commit_started"] and status["state"] != "succeeded"
+    if status["state"] in ENDED and not may_come_back and not may_have_committed:
+        return status
+    if folder.is_locked():  # it is being submitted, or is supervised on this machine
+        return status
+    backend = backend_named(status["backend"])
+    state = backend.query(folder)
+    backend.refresh(folder)
+    status = _stored(folder)  # it may have ended while the backend was asked
+    if state.alive:
+        if status["state"] == "pending" or status["reason"] == "preempted":
+            no_verdict: Status = {"reason": None, "root_cause": None, "details": [], "ended": None}
+            return {**status, **no_verdict, "state": "pending", "message": state.detail}
+        return status
+    if has_unrecorded_commit(folder, status):
+        status = ended_status(status, "succeeded")
+    elif status["state"] in ENDED:
+        return status
+    elif folder.cancel_requested():
+        status = ended_status(status, "cancelled")
+    else:
+        status = ended_status(status, "failed", state.reason, state.detail)
+    with suppress(OSError):
+        folder.write_status(status)
+    return status
+
+
+def _stored(folder: JobFolder) -> Status:
+    status = folder.stored_status()
+    if status is None:
+        raise PairunError(f"job {folder.id} has no status in {folder.path}")
+    return status

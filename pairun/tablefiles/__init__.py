@@ -1,0 +1,1 @@
+"""Tables from and to files: import, export and tunnel."""

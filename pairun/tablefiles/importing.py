@@ -1,0 +1,184 @@
+"""A file into a table or partition: all of it, or nothing."""
+
+from __future__ import annotations
+
+import re
+from contextlib import ExitStack, closing
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pairun.base.errors import InputError, did_you_mean
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.tablefiles.csv_reader import CsvRows
+from pairun.tablefiles.json_reader import JsonRows
+from pairun.tablefiles.options import ImportOptions, format_by_name
+from pairun.tablefiles.parquet_files import ParquetRows
+from pairun.tablefiles.rows import Rows
+from pairun.tablefiles.source import Source
+from pairun.tablefiles.text_values import shown
+from pairun.tablefiles.type_file import find_type_file
+from pairun.warehouse import layout
+from pairun.warehouse.commit import report_unapplied, temporary_staging
+from pairun.warehouse.conform import Mismatch, check_known_columns, conform
+from pairun.warehouse.journal import Change, Journal
+from pairun.warehouse.overwrite import Overwriter
+from pairun.warehouse.staging import StagedFiles
+from pairun.warehouse.store import Store, open_store, warehouse_errors
+from pairun.warehouse.table_folder import TableFolder
+from pairun.warehouse.types import describe_columns, parse_type, plain_schema, type_name
+from pairun.warehouse.urls import TableRef
+
+_DETECT_EVERYTHING = ImportOptions()
+_NOT_TABLES = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; uncompress it, or use gzip",
+    b"%PDF-": "a PDF document",
+}
+
+
+def import_table(
+    source: str,
+    table: TableRef,
+    settings: Settings,
+    feedback: Feedback,
+    overwrite: bool = False,
+    options: ImportOptions = _DETECT_EVERYTHING,
+) -> int:
+    """Gives the number of rows. `source` is a path, a URL, or "-" for standard input."""
+    if table != table.all_rows:
+        raise InputError(f"{table.url} has a row range, and an import writes a whole table or partition")
+    chosen = {name.lower(): parse_type(text) for name, text in options.types.items()}
+    with warehouse_errors(settings), ExitStack() as cleanup:
+        store = open_store(settings)
+        existing = Journal(store).look([table.name], lambda: _columns_now(TableFolder(store, table), table, overwrite))
+        rows = _open_rows(source, settings, feedback, options, existing, cleanup)
+        for name in chosen.keys() - {each.lower() for each in rows.names}:
+            raise InputError(f'--type: {rows.source.name} has no column "{name}"{did_you_mean(name, rows.names)}')
+        replaces_table = overwrite and not table.partition
+        kept = _columns_to_keep(existing, rows, table, chosen, replaces_table)
+
+        store = open_store(settings, patient=True)
+        job_id = cleanup.enter_context(temporary_staging("import", settings))
+        paths, schema, count = _stage(rows, table, kept, chosen, store, job_id)
+        overwriter = Overwriter(store, job_id)
+
+        def prepare() -> Change:
+            folder = TableFolder(store, table)
+            now = _columns_now(folder, table, overwrite)
+            columns = schema if now is None or replaces_table else now
+            try:
+                return overwriter.change(folder, {table.partition: (paths, columns)})
+            except Mismatch as error:
+                raise InputError(f"table {table.name} changed during the import: {error}") from None
+
+        report_unapplied(Journal(store).commit(job_id, [table.name], prepare), feedback)
+    return count
+
+
+def _columns_now(folder: TableFolder, table: TableRef, overwrite: bool) -> pa.Schema | None:
+    if not folder.exists:
+        return None
+    folder.check_writable(table.partition)
+    if not overwrite and (count := folder.rows(table.partition)):
+        raise InputError(f"{table.label} already has rows ({count:,})\nto replace them, add --overwrite")
+    return folder.schema(table.partition)
+
+
+def _open_rows(
+    url: str,
+    settings: Settings,
+    feedback: Feedback,
+    options: ImportOptions,
+    existing: pa.Schema | None,
+    cleanup: ExitStack,
+) -> Rows:
+    source = Source(url, settings, feedback, cleanup)
+    file_format = "parquet" if source.is_folder else options.format or _detect_format(source)
+    if file_format == "parquet":
+        return ParquetRows(source)
+    exported = find_type_file(url, settings)
+    if file_format == "jsonl":
+        return JsonRows(source, options, exported)
+    return CsvRows(source, options, file_format == "tsv", existing.names if existing else [], exported)
+
+
+def _detect_format(source: Source) -> str:
+    start = source.head()[:4096]
+    for magic, what in _NOT_TABLES.items():
+        if start.startswith(magic):
+            raise InputError(f"{source.name} is {what}\ntables are imported from CSV, TSV, JSON Lines and Parquet")
+    if re.match(rb"PAR1[\x00-\x1f]", start, re.DOTALL) and b"\0" in start:
+        return "parquet"
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', start):
+        return "jsonl"
+    return format_by_name(source.name) or "csv"
+
+
+def _columns_to_keep(
+    existing: pa.Schema | None, rows: Rows, table: TableRef, chosen: dict[str, pa.DataType], replaces_table: bool
+) -> pa.Schema | None:
+    """A table keeps its columns and types, unless the whole of it is replaced by a file of other columns."""
+    if existing is None:
+        return None
+    given = [name.lower() for name in rows.names if name.lower() not in dict(table.partition)]
+    if replaces_table:
+        if set(given) == {name.lower() for name in existing.names}:
+            return pa.schema(field.with_type(chosen.get(field.name.lower(), field.type)) for field in existing)
+        rows.source.feedback.notice(
+            f"the file's columns will replace those of {table.name} ({describe_columns(existing)})"
+        )
+        return None
+    _check_columns(pa.schema((name, pa.null()) for name in given), existing, rows, table)
+    for field in existing:
+        if chosen.get(field.name.lower(), field.type) != field.type:
+            raise InputError(f'--type: column "{field.name}" of table {table.name} is already {type_name(field.type)}')
+    if absent := [name for name in existing.names if name.lower() not in given]:
+        rows.source.feedback.notice(f"{rows.source.name} lacks these columns, which are left NULL: {', '.join(absent)}")
+    return existing
+
+
+def _check_columns(given: pa.Schema, kept: pa.Schema, rows: Rows, table: TableRef) -> None:
+    try:
+        check_known_columns(given, kept)
+    except Mismatch as error:
+        raise InputError(f"{rows.source.name} does not fit table {table.name}: {error}") from None
+
+
+def _stage(
+    rows: Rows, table: TableRef, kept: pa.Schema | None, chosen: dict[str, pa.DataType], store: Store, job_id: str
+) -> tuple[list[str], pa.Schema, int]:
+    declared = {**chosen, **{field.name.lower(): field.type for field in kept or ()}}
+    if isinstance(rows, CsvRows):
+        declared.update({key: pa.string() for key, _ in table.partition})
+    files, schema, count = StagedFiles(store, layout.staging_folder(job_id)), kept, 0
+    with closing(files), closing(rows.batches(declared)) as batches:
+        for batch in batches:
+            if batch is None:
+                files.start_over()
+                count = 0
+                continue
+            _check_partition_columns(batch, table, rows)
+            schema = plain_schema(batch.schema, without=dict(table.partition))
+            if kept is not None:
+                _check_columns(schema, kept, rows, table)
+                schema = kept
+            if not schema.names:
+                raise InputError(f"{rows.source.name} has no column besides the partition's keys")
+            files.write(conform(batch, schema))
+            count += batch.num_rows
+        return files.finish(), schema, count
+
+
+def _check_partition_columns(batch: pa.RecordBatch, table: TableRef, rows: Rows) -> None:
+    """A column that repeats a partition key is left out, so it must not say anything else."""
+    values = dict(table.partition)
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if name.lower() in values:
+            for other in set(pc.unique(column.cast(pa.string())).to_pylist()) - {values[name.lower()]}:
+                raise InputError(
+                    f'{rows.source.name} has rows with {shown(other)} in column "{name}", '
+                    f"which do not belong in partition {table.label}"
+                )

@@ -1,0 +1,80 @@
+"""The rows of a Parquet file, or of a folder of them as Spark writes one."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+
+import pyarrow as pa
+
+from pairun.base.errors import InputError
+from pairun.storage.failures import storage_errors
+from pairun.tablefiles.rows import Declared, Rows
+from pairun.tablefiles.source import Source
+from pairun.warehouse import layout
+from pairun.warehouse.conform import Mismatch, conform, schema_of_files
+from pairun.warehouse.parquet_reader import open_parquet, parquet_errors, read_whole_file
+from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS
+from pairun.warehouse.types import plain_schema
+from pairun.warehouse.urls import Partition
+
+
+class ParquetRows(Rows):
+    """The keys of partition folders become columns."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._row_counts: dict[str, int] = {}
+        with storage_errors(source.name):
+            self._partitions = self._find_files()
+            schemas = [self._read_schema(path) for path in self._partitions]
+        try:
+            self._schema = schema_of_files(schemas)
+        except Mismatch as error:
+            raise InputError(f"the files in {source.name} cannot be read as one table: {error}") from None
+        self.names = self._schema.names
+
+    def _find_files(self) -> dict[str, Partition]:
+        source = self.source
+        if not source.is_folder:
+            source.uncompress()
+            return {source.path: ()}
+        found = (path.removeprefix(f"{source.path}/") for path in source.filesystem.find(source.path))
+        inside = sorted(filter(layout.is_data_file, found), key=layout.natural_order)
+        if not inside:
+            raise InputError(f"{source.name} is a folder with no .parquet file; name a file in it")
+        return {f"{source.path}/{path}": layout.partition_of(path) for path in inside}
+
+    def _where(self, path: str) -> str:
+        return self.source.name.rstrip("/") + path.removeprefix(self.source.path)
+
+    def _read_schema(self, path: str) -> pa.Schema:
+        keys = dict(self._partitions[path])
+        with self.source.open(path) as file, parquet_errors(self._where(path)):
+            parquet = open_parquet(file)
+            self._row_counts[path] = parquet.metadata.num_rows
+            schema = pa.schema([*plain_schema(parquet.schema_arrow, keys), *((key, pa.string()) for key in keys)])
+        self.names = schema.names
+        self.check_names()
+        return schema
+
+    def batches(self, declared: Declared) -> Generator[pa.RecordBatch]:
+        source = self.source
+        schema = pa.schema((field.name, declared.get(field.name.lower(), field.type)) for field in self._schema)
+        with storage_errors(source.name):
+            sizes = {path: source.filesystem.size(path) for path in self._partitions}
+            with source.feedback.transfer(f"importing {source.name}", sum(sizes.values())) as advance:
+                for path, size in sizes.items():
+                    for batch in self._batches_of(path, schema):
+                        advance(size * batch.num_rows // max(1, self._row_counts[path]))
+                        yield batch
+
+    def _batches_of(self, path: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        with self.source.open(path) as file:
+            for batch in read_whole_file(file, self._where(path), ROW_GROUP_ROWS):
+                for key, value in self._partitions[path]:
+                    text = pa.scalar(None if value == layout.NULL_PARTITION_VALUE else value, pa.string())
+                    batch = batch.append_column(key, pa.repeat(text, batch.num_rows))
+                try:
+                    yield conform(batch, schema)
+                except Mismatch as error:
+                    raise InputError(f"{self._where(path)}: {error}") from None

@@ -1,0 +1,110 @@
+"""The bytes of a file to import, from any URL, uncompressed, and as often as they are needed."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from pairun.base.errors import InputError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.storage.failures import storage_errors
+from pairun.storage.filesystems import display, local_path, missing_file, resolve
+
+CHUNK_BYTES = 2 << 20
+
+_DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\0": lzma.open}
+
+
+class Source:
+    def __init__(self, url: str, settings: Settings, feedback: Feedback, cleanup: ExitStack) -> None:
+        """`cleanup` removes the local copy that a pipe or a compressed Parquet file needs."""
+        self.name = "standard input" if url == "-" else display(url)
+        self.feedback = feedback
+        self._settings = settings
+        self._cleanup = cleanup
+        with storage_errors(self.name):
+            try:
+                self._locate(url)
+            except (FileNotFoundError, NotADirectoryError):
+                raise missing_file(url, settings, "cannot import") from None
+
+    def _locate(self, url: str) -> None:
+        self.filesystem, self.path = resolve("/" if url == "-" else url, self._settings)
+        self.is_folder = False
+        if url == "-":
+            self._copy_here(_chunks_of(sys.stdin.buffer))
+        elif url.lower().startswith(("http://", "https://")):
+            # Not every web server can send a part of a file, or the same file twice.
+            with self.filesystem.open(self.path, "rb", block_size=0) as stream:
+                self._copy_here(_chunks_of(stream), stream.size)
+        elif (path := local_path(url, self._settings)) and not (os.path.isfile(path) or os.path.isdir(path)):
+            with open(path, "rb") as pipe:
+                self._copy_here(_chunks_of(pipe))
+        else:
+            self.is_folder = self.filesystem.info(self.path)["type"] == "directory"
+
+    def _copy_here(self, chunks: Iterable[bytes], size: int | None = None) -> None:
+        os.makedirs(self._settings.home, exist_ok=True)
+        # A file with no name leaves nothing behind, however this process ends.
+        copy = self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._settings.home))  # noqa: SIM115
+        with self.feedback.transfer(f"fetching {self.name}", size) as advance:
+            for chunk in chunks:
+                advance(copy.write(chunk))
+        copy.flush()
+        self.filesystem, self.path = resolve("/", self._settings)[0], f"/proc/self/fd/{copy.fileno()}"
+
+    def uncompress(self) -> None:
+        """For a format that is read out of order."""
+        with storage_errors(self.name):
+            with self.open(self.path) as file:
+                is_compressed = _decompressor(file) is not None
+            if is_compressed:
+                self._copy_here(self.chunks(show_progress=False))
+
+    def open(self, path: str) -> Any:
+        return self.filesystem.open(path, "rb", cache_type="none")
+
+    def head(self) -> bytes:
+        return next(self.chunks(show_progress=False), b"")
+
+    def chunks(self, show_progress: bool = True) -> Generator[bytes]:
+        feedback = self.feedback if show_progress else Feedback()
+        with (
+            storage_errors(self.name),
+            self.filesystem.open(self.path, "rb") as file,
+            feedback.transfer(f"importing {self.name}", self.filesystem.size(self.path)) as advance,
+            self._damage_explained(),
+        ):
+            decompressor = _decompressor(file)
+            position = 0
+            for chunk in _chunks_of(decompressor(file) if decompressor else file):
+                advance(file.tell() - position)
+                position = file.tell()
+                yield chunk
+
+    @contextmanager
+    def _damage_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"{self.name} is cut short or damaged: {error}") from None
+
+
+def _decompressor(file: IO[bytes]) -> Any:
+    start = file.read(10)
+    file.seek(0)
+    return next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, start)), None)
+
+
+def _chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(CHUNK_BYTES), b"")

@@ -1,0 +1,52 @@
+"""Where an export goes: a file at any URL, a pipe, or standard output."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from pairun.config.settings import Settings
+from pairun.storage.filesystems import display, local_path, resolve
+from pairun.warehouse.folder_store import drafted
+
+
+def is_stream(target: str, settings: Settings) -> bool:
+    path = None if target == "-" else local_path(target, settings)
+    is_special = path is not None and os.path.exists(path) and not os.path.isfile(path)
+    return target == "-" or is_special or (path or "").startswith(("/dev/std", "/dev/fd/"))
+
+
+@contextmanager
+def whole_file(target: str, settings: Settings) -> Iterator[IO[bytes]]:
+    """The file appears, or replaces an older one, only once it is complete."""
+    with ExitStack() as stack:
+        file: Any
+        if target == "-":
+            file = sys.stdout.buffer
+        elif not (path := local_path(target, settings)):
+            file = stack.enter_context(_remote_file(target, settings))
+        elif is_stream(target, settings):
+            file = stack.enter_context(open(path, "ab"))
+        else:
+            file = stack.enter_context(drafted(os.path.realpath(path)))
+        if display(target).lower().endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=6, fileobj=file))
+        yield file
+        file.flush()
+
+
+@contextmanager
+def _remote_file(url: str, settings: Settings) -> Iterator[Any]:
+    filesystem, path = resolve(url, settings)
+    file = filesystem.open(path, "wb", autocommit=False)
+    try:
+        with file:
+            yield file
+    except BaseException:
+        file.discard()
+        raise
+    file.commit()

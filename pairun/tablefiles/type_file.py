@@ -1,0 +1,100 @@
+"""FILE.types.json: the column types of an exported text file, for when the text alone would not give them back."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pairun.base.errors import InputError
+from pairun.config.settings import Settings
+from pairun.storage.failures import storage_errors
+from pairun.storage.filesystems import display, read_small, resolve
+from pairun.tablefiles.guessing import TypeGuess
+from pairun.tablefiles.sniffing import column_names, looks_like_data
+from pairun.tablefiles.spreadsheets import guarded
+from pairun.tablefiles.text_values import Style
+from pairun.tablefiles.text_writers import as_text, needs_quotes
+from pairun.warehouse import layout
+from pairun.warehouse.types import parse_type, type_name
+
+SUFFIX = ".types.json"
+_MAX_BYTES = 4 << 20
+
+
+class TypeFile(NamedTuple):
+    name: str
+    schema: pa.Schema
+    is_guarded: bool  # written with --excel
+
+    @property
+    def header(self) -> list[str]:
+        """The names as a reader of the CSV file finds them."""
+        names = guarded(pa.array(self.schema.names)).to_pylist() if self.is_guarded else self.schema.names
+        return column_names(names)
+
+
+def type_file_bytes(schema: pa.Schema, is_guarded: bool) -> bytes:
+    columns = {field.name: _exact_name(field.type) for field in schema}
+    stored = {"format": layout.FORMAT, "columns": columns, "excel": is_guarded}
+    return json.dumps(stored, indent=2, ensure_ascii=False).encode() + b"\n"
+
+
+def find_type_file(url: str, settings: Settings) -> TypeFile | None:
+    if url == "-" or "?" in url or "::" in url or url.lower().startswith(("http://", "https://")):
+        return None
+    name = display(url + SUFFIX)
+    filesystem, path = resolve(url + SUFFIX, settings)
+    with storage_errors(name):
+        if not filesystem.isfile(path):
+            return None
+    try:
+        stored = json.loads(read_small(url + SUFFIX, settings, _MAX_BYTES, "cannot import"))
+        layout.check_format(stored["format"], name)
+        schema = pa.schema((column, _exact_type(text)) for column, text in stored["columns"].items())
+        return TypeFile(name, schema, bool(stored["excel"]))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{name} is damaged ({error}); delete it to have the types detected") from None
+
+
+def csv_shows_types(batch: pa.RecordBatch) -> bool:
+    """Whether an import would detect these very columns from the text of these rows."""
+    if all(map(needs_quotes, batch.schema.names)):
+        return False  # it may pass for a file that quotes everything, where "" means NULL
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        guess = TypeGuess(name, Style())
+        guess.observe(as_text(column), str)
+        is_plain_name = column_names([name]) == [name] and not looks_like_data(name)
+        if guess.is_in_doubt or guess.type != column.type or not is_plain_name or column.null_count == len(column):
+            return False
+    return True
+
+
+def json_shows_types(batch: pa.RecordBatch) -> bool:
+    native = (pa.int64(), pa.float64(), pa.bool_(), pa.string())
+    if any(pc.is_finite(column).false_count for column in batch.columns if pa.types.is_floating(column.type)):
+        return False
+    return all(column.type in native and column.null_count < len(column) for column in batch.columns)
+
+
+def _exact_name(data_type: pa.DataType) -> str:
+    """PAI's name where that says it all, and else Arrow's. A type that text cannot give back becomes string."""
+    for name in (type_name(data_type), str(data_type)):
+        try:
+            if _exact_type(name) == data_type and not (pa.types.is_time(data_type) or pa.types.is_duration(data_type)):
+                return name
+        except ValueError:
+            continue
+    return "string"
+
+
+def _exact_type(name: str) -> pa.DataType:
+    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name):
+        return pa.timestamp(zoned[1], zoned[2])
+    try:
+        return parse_type(name)
+    except InputError:
+        return pa.type_for_alias(name)

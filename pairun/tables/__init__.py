@@ -1,1 +1,0 @@
-"""The Parquet warehouse: schemas, slices, staged writes, commit, import and export."""

@@ -1,0 +1,1 @@
+"""The Parquet warehouse: schemas, slices, staged writes and the commit."""

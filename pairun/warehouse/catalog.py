@@ -1,0 +1,169 @@
+"""Making, dropping and describing tables and partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from pairun.base.errors import InputError, PairunError
+from pairun.config.settings import Settings
+from pairun.warehouse import layout
+from pairun.warehouse.commit import temporary_staging
+from pairun.warehouse.journal import Change, Journal
+from pairun.warehouse.overwrite import Overwriter
+from pairun.warehouse.store import open_store, warehouse_errors
+from pairun.warehouse.table_folder import TableFolder, contains, table_names, with_partition_keys
+from pairun.warehouse.types import declared_schema
+from pairun.warehouse.urls import Partition, TableRef, is_name
+
+
+class PartitionSize(NamedTuple):
+    partition: Partition
+    rows: int
+    size: int
+
+
+class Description(NamedTuple):
+    schema: pa.Schema
+    keys: tuple[str, ...]
+    partitions: list[PartitionSize]
+    rows: int
+    size: int
+    location: str
+
+
+def create_table(
+    table: TableRef,
+    columns: Sequence[tuple[str, str]],
+    partition_keys: Sequence[str],
+    settings: Settings,
+    if_not_exists: bool = False,
+) -> bool:
+    """Each column is a name and a type. Like the other changes here, it tells whether there was anything to do."""
+    schema = declared_schema(columns, partition_keys)
+    return _create(table, schema, [key.lower() for key in partition_keys], settings, if_not_exists)
+
+
+def create_table_like(table: TableRef, model: TableRef, settings: Settings, if_not_exists: bool = False) -> bool:
+    description = describe(model.whole_table, settings)
+    return _create(table, description.schema, description.keys, settings, if_not_exists)
+
+
+def _create(table: TableRef, schema: pa.Schema, keys: Sequence[str], settings: Settings, if_not_exists: bool) -> bool:
+    def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
+        if not folder.exists:
+            return Change([_empty_table(folder, overwriter, schema, keys)], folder.replaced_by(()))
+        if if_not_exists:
+            return None
+        raise InputError(f'table {table.name} already exists\nwrite "create table if not exists", or drop it first')
+
+    return _alter(table, settings, prepare)
+
+
+def drop_table(table: TableRef, settings: Settings, if_exists: bool = False) -> bool:
+    def prepare(folder: TableFolder, _: Overwriter) -> Change | None:
+        if if_exists and not folder.exists:
+            return None
+        folder.require()
+        return Change(remove=folder.everything)
+
+    return _alter(table, settings, prepare)
+
+
+def add_partition(table: TableRef, settings: Settings, if_not_exists: bool = False) -> bool:
+    def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
+        folder.require()
+        folder.check_writable(table.partition)
+        if not folder.files(table.partition):
+            return overwriter.change(folder, {table.partition: ([], folder.schema(table.partition))})
+        if if_not_exists:
+            return None
+        raise InputError(f'partition {table.label} already exists\nwrite "add if not exists partition"')
+
+    return _alter(table, settings, prepare)
+
+
+def drop_partition(table: TableRef, settings: Settings, if_exists: bool = False) -> bool:
+    """Naming only some of the keys drops every partition that has those values."""
+
+    def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
+        folder.require()
+        folder.check_keys(table.partition)
+        if not table.partition:
+            raise InputError(f"name the partition of table {table.name} to drop")
+        if if_exists and not folder.files(table.partition):
+            return None
+        folder.require(table.partition)
+        is_last = all(contains(table.partition, partition) for partition in folder.partitions())
+        add = [_empty_table(folder, overwriter, folder.schema(), folder.keys)] if is_last else []
+        return Change(add, folder.replaced_by(table.partition))
+
+    return _alter(table, settings, prepare)
+
+
+def _empty_table(
+    folder: TableFolder, overwriter: Overwriter, schema: pa.Schema, keys: Sequence[str]
+) -> tuple[str, str]:
+    token = layout.new_token()
+    if keys:
+        return overwriter.stage_empty(
+            with_partition_keys(schema, keys)
+        ), f"{folder.path}/{layout.schema_file_name(token)}"
+    return overwriter.stage_empty(schema), f"{folder.path}/{layout.data_file_name(token, 0)}"
+
+
+def _alter(table: TableRef, settings: Settings, prepare: Callable[[TableFolder, Overwriter], Change | None]) -> bool:
+    store = open_store(settings)
+    with warehouse_errors(settings):
+        # A store that is down fails here, once, instead of again while cleaning up.
+        journal = Journal(store)
+        journal.settle()
+        with temporary_staging("alter", settings) as job_id:
+            overwriter = Overwriter(store, job_id)
+            decision = journal.commit(job_id, [table.name], lambda: prepare(TableFolder(store, table), overwriter))
+    if decision and decision.unapplied:
+        raise PairunError(
+            f"the change to table {table.name} is committed, but not finished: {decision.unapplied}\n"
+            "the next use of the warehouse finishes it"
+        )
+    return decision is not None
+
+
+def list_tables(settings: Settings, project: str | None = None) -> list[TableRef]:
+    store = open_store(settings)
+    with warehouse_errors(settings):
+        Journal(store).settle()
+        projects = [name for name in store.folders("") if is_name(name) and project in (None, name.lower())]
+        tables = sorted(
+            {TableRef(each.lower(), name.lower()) for each in projects for name in table_names(store, each)}
+        )
+        exists = store.each(lambda table: TableFolder(store, table).exists, tables)
+        return [table for table, is_table in zip(tables, exists, strict=True) if is_table]
+
+
+def describe(table: TableRef, settings: Settings) -> Description:
+    """Of the table, or of the partitions that `table` names."""
+    store = open_store(settings)
+
+    def observe() -> Description:
+        folder = TableFolder(store, table)
+        folder.require(table.partition)
+        files = folder.files(table.partition)
+        sizes: dict[Partition, PartitionSize] = {}
+        for file, outline in zip(files, folder.outlines(files), strict=True):
+            partition = folder.partition_of(file)
+            _, rows, size = sizes.get(partition, (partition, 0, 0))
+            sizes[partition] = PartitionSize(partition, rows + outline.rows, size + file.size)
+        return Description(
+            folder.schema(table.partition),
+            folder.keys,
+            list(sizes.values()) if folder.keys else [],
+            sum(each.rows for each in sizes.values()),
+            sum(each.size for each in sizes.values()),
+            store.url(folder.path),
+        )
+
+    with warehouse_errors(settings):
+        return Journal(store).look([table.name], observe)

@@ -1,0 +1,172 @@
+"""The end of a job's rows: into all of its outputs together, or away."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.warehouse import layout
+from pairun.warehouse.conform import Mismatch
+from pairun.warehouse.journal import Change, Decision, Journal
+from pairun.warehouse.overwrite import Overwriter
+from pairun.warehouse.plan import Plan, output_schema, output_url
+from pairun.warehouse.store import Store, open_store, warehouse_errors
+from pairun.warehouse.table_folder import TableFolder
+from pairun.warehouse.types import describe_columns
+from pairun.warehouse.urls import TableRef, parse_table
+
+
+class StagedJob(NamedTuple):
+    job_id: str
+    size: int
+    modified: float
+
+
+def commit_job(
+    job_id: str, plan: Plan, manifests: Sequence[Mapping[str, Any]], settings: Settings, feedback: Feedback
+) -> dict[str, int]:
+    """Gives the rows now in each output that was written. A second call for one job changes nothing."""
+    if not plan["outputs"]:
+        return {}
+    store = open_store(settings, patient=True)
+    journal = Journal(store)
+    outputs = _JobOutputs(store, job_id, plan, manifests)
+    tables = {parse_table(url).name for url in plan["outputs"]}
+    with warehouse_errors(settings, PairunError):
+        try:
+            decision = journal.commit(
+                job_id, tables, lambda: outputs.change() if journal.rows_committed(job_id) is None else None
+            )
+        except InputError as error:
+            raise PairunError(f"{error}\nno table was changed") from error
+        rows = decision.change.rows if decision else journal.rows_committed(job_id)
+    for notice in outputs.notices:
+        feedback.notice(notice)
+    report_unapplied(decision, feedback)
+    return rows or {}
+
+
+class _JobOutputs:
+    def __init__(self, store: Store, job_id: str, plan: Plan, manifests: Sequence[Mapping[str, Any]]) -> None:
+        self.notices: list[str] = []
+        self._store = store
+        self._plan = plan
+        self._overwriter = Overwriter(store, job_id)
+        self._paths: dict[TableRef, list[str]] = {}
+        self._rows: dict[str, int] = {}
+        # An entry that was reported twice must not count twice.
+        distinct = {(entry["output"], *entry["files"]): entry for entry in manifests}
+        for entry in sorted(distinct.values(), key=lambda entry: entry["slice_id"]):
+            url = output_url(plan, entry["output"])
+            self._paths.setdefault(parse_table(url), []).extend(entry["files"])
+            self._rows[url] = self._rows.get(url, 0) + entry["rows"]
+
+    def change(self) -> Change | None:
+        self.notices = [
+            f"no task opened output {parse_table(url).label}, so it was left as it was"
+            for url in self._plan["outputs"]
+            if output_url(self._plan, url) not in self._rows
+        ]
+        rows: dict[str, int] = {}
+        changes = []
+        for name, group in groupby(sorted(self._paths, key=lambda output: output.name), lambda output: output.name):
+            outputs = list(group)
+            try:
+                change = self._change_table(outputs)
+            except Mismatch as error:
+                raise PairunError(
+                    f"cannot commit to table {name}: {error}\n"
+                    'no table was changed; declare the columns with "create table" before the pai command'
+                ) from None
+            if change:
+                changes.append(change)
+                rows.update({output.url: self._rows[output.url] for output in outputs})
+        add = [move for change in changes for move in change.add]
+        return Change(add, [file for change in changes for file in change.remove], rows) if changes else None
+
+    def _change_table(self, outputs: Sequence[TableRef]) -> Change | None:
+        folder = TableFolder(self._store, outputs[0])
+        new_schema = None if folder.exists else self._new_schema(outputs)
+        if new_schema is not None and not new_schema.names:
+            self.notices.append(f"table {folder.table.name} was not created: it was given no rows to take columns from")
+            return None
+        staged = {
+            output.partition: (self._paths[output], folder.schema(output.partition) if folder.exists else new_schema)
+            for output in outputs
+        }
+        return self._overwriter.change(folder, staged)
+
+    def _new_schema(self, outputs: Sequence[TableRef]) -> pa.Schema:
+        schema = output_schema(self._plan, outputs[0].url)
+        if schema is None:
+            schema = self._overwriter.inferred_schema([path for output in outputs for path in self._paths[output]])
+            if schema.names:
+                self.notices.append(_creation_notice(outputs[0], schema))
+        return schema
+
+
+def _creation_notice(table: TableRef, schema: pa.Schema) -> str:
+    created = f"created table {table.name} ({describe_columns(schema)}) from the rows that it was given"
+    if schema.names[0] != "col0":
+        return created
+    keys = ", ".join(f"{key} string" for key, _ in table.partition)
+    partitioned = f" partitioned by ({keys})" if keys else ""
+    return (
+        f"{created}; to choose better names and types, drop it and put this before the pai command: "
+        f"create table if not exists {table.name} (NAME TYPE, ...){partitioned};"
+    )
+
+
+def report_unapplied(decision: Decision | None, feedback: Feedback) -> None:
+    if decision and decision.unapplied:
+        feedback.notice(
+            f"the change is committed, but its files could not all be moved into place ({decision.unapplied}); "
+            'the next use of the warehouse, such as "pairun table ls", finishes that'
+        )
+
+
+def has_committed(job_id: str, settings: Settings) -> bool:
+    journal = Journal(open_store(settings))
+    with warehouse_errors(settings, PairunError):
+        journal.settle()
+        return journal.rows_committed(job_id) is not None
+
+
+def discard_staging(job_id: str, settings: Settings) -> None:
+    """Frees a finished job's uncommitted rows and kept inputs. Rows that its journal names reach their tables first."""
+    store = open_store(settings)
+    with warehouse_errors(settings, PairunError):
+        store.delete_folder(layout.reading_folder(job_id))
+        Journal(store).settle()
+        store.delete_folder(layout.staging_folder(job_id))
+
+
+@contextmanager
+def temporary_staging(purpose: str, settings: Settings) -> Iterator[str]:
+    """An id under which work that is not a job can stage files."""
+    job_id = f"{purpose}-{layout.new_token()}"
+    try:
+        yield job_id
+    finally:
+        # What cannot be freed now is left for `pairun gc`.
+        with suppress(PairunError):
+            discard_staging(job_id, settings)
+
+
+def staged_jobs(settings: Settings) -> list[StagedJob]:
+    """Everything that holds staged rows or kept inputs: running jobs and imports too, of any user of the warehouse."""
+    store = open_store(settings)
+    with warehouse_errors(settings):
+        jobs = []
+        for job_id in sorted({*store.folders(layout.STAGING), *store.folders(layout.READING)}):
+            files = [*store.files(layout.staging_folder(job_id)), *store.files(layout.reading_folder(job_id))]
+            modified = max((file.modified for file in files), default=0)
+            jobs.append(StagedJob(job_id, sum(file.size for file in files), modified))
+        return jobs

@@ -1,0 +1,119 @@
+"""Where things lie in a warehouse.
+
+PROJECT/TABLE/[KEY=VALUE/...]*.parquet   the tables
+_pairun/journal/N.json, N.done           each change, and the mark that it has been applied
+_pairun/committed/JOB                    what a job's journal wrote
+_pairun/removed/GENERATION               the mark that some files of pairun's have been removed for good
+_pairun/reading/JOB/*.json               the files that a running job reads
+_pairun/staging/JOB/...                  its uncommitted rows, and its copies of overwritten inputs
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import posixpath
+import re
+from urllib.parse import unquote
+
+from pairun.base.errors import PairunError
+from pairun.warehouse.urls import Partition
+
+FORMAT = 1
+STAGING = "_pairun/staging"
+READING = "_pairun/reading"
+NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+_OWN_FILE = re.compile(r"(part|schema)-\d+-(?P<token>[0-9a-f]{16})\.pairun\.parquet")
+_BY_PRODUCT = re.compile(r"_SUCCESS|_metadata|_common_metadata|\..*\.crc")
+# The characters that Hive and Spark escape in a folder's name.
+_ESCAPED = re.compile(r"""["#%'*:=\[\]^{]""")
+
+
+def new_token() -> str:
+    return os.urandom(8).hex()
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:24]
+
+
+def journal_path(number: int) -> str:
+    return f"_pairun/journal/{number:010d}.json"
+
+
+def done_path(number: int) -> str:
+    return f"_pairun/journal/{number:010d}.done"
+
+
+def committed_path(job_id: str) -> str:
+    return f"_pairun/committed/{_one_name(job_id)}"
+
+
+def staging_folder(job_id: str) -> str:
+    return f"{STAGING}/{_one_name(job_id)}"
+
+
+def reading_folder(job_id: str) -> str:
+    return f"{READING}/{_one_name(job_id)}"
+
+
+def _one_name(job_id: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", job_id):
+        raise PairunError(f"{job_id!r} is not a job's id")
+    return job_id
+
+
+def data_file_name(token: str, index: int) -> str:
+    return f"part-{index:05d}-{token}.pairun.parquet"
+
+
+def schema_file_name(token: str) -> str:
+    """The file without rows that stands for a partitioned table while it has no partition."""
+    return f"schema-00000-{token}.pairun.parquet"
+
+
+def is_schema_file(path: str) -> bool:
+    return is_own_file(path) and posixpath.basename(path).startswith("schema-")
+
+
+def is_own_file(path: str) -> bool:
+    """pairun never uses a name twice, whereas other programs may write the same one again."""
+    return _OWN_FILE.fullmatch(posixpath.basename(path)) is not None
+
+
+def removal_mark(path: str) -> str | None:
+    """The files that one change put in one folder are always removed together, so they share a mark."""
+    folder, name = posixpath.split(path)
+    match = _OWN_FILE.fullmatch(name)
+    return f"_pairun/removed/{match['token']}-{digest(folder)}" if match else None
+
+
+def is_data_file(path_in_table: str) -> bool:
+    is_hidden = any(part.startswith(("_", ".")) for part in path_in_table.split("/"))
+    return not is_hidden and path_in_table.lower().endswith((".parquet", ".parq", ".pq"))
+
+
+def is_by_product(path: str) -> bool:
+    """Spark and Dask leave these beside data files, and they would describe rows that are gone."""
+    return _BY_PRODUCT.fullmatch(posixpath.basename(path)) is not None
+
+
+def partition_of(path_in_table: str) -> Partition:
+    levels = (folder.partition("=") for folder in path_in_table.split("/")[:-1] if "=" in folder)
+    return tuple((unquote(key).lower(), unquote(value)) for key, _, value in levels)
+
+
+def partition_folder(table_folder: str, partition: Partition) -> str:
+    levels = (f"{key}={_ESCAPED.sub(lambda match: f'%{ord(match[0]):02X}', value)}" for key, value in partition)
+    return "/".join([table_folder, *levels])
+
+
+def natural_order(path: str) -> list[str | int]:
+    """Sorts part.2 before part.10."""
+    return [int(run) if index % 2 else run for index, run in enumerate(re.split(r"([0-9]+)", path))]
+
+
+def check_format(stored: int, what: str) -> None:
+    if stored > FORMAT:
+        raise PairunError(f"{what} was written by a newer pairun (format {stored}); upgrade this one")

@@ -1,0 +1,86 @@
+"""Works out the change that replaces partitions of a table with staged files, all of one schema."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+import pyarrow as pa
+
+from pairun.base.errors import PairunError
+from pairun.warehouse import layout
+from pairun.warehouse.conform import check_known_columns, conform, merge_schemas
+from pairun.warehouse.journal import Change
+from pairun.warehouse.parquet_reader import Outline, read_footer, read_outline, read_row_group
+from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS, empty_parquet
+from pairun.warehouse.staging import StagedFiles
+from pairun.warehouse.store import Store, StoredFile
+from pairun.warehouse.table_folder import TableFolder
+from pairun.warehouse.types import settled
+from pairun.warehouse.urls import Partition
+
+
+class Overwriter:
+    """Remembers what it has read and rewritten, since a commit that loses a race works its change out again."""
+
+    def __init__(self, store: Store, job_id: str) -> None:
+        self._store = store
+        self._folder = f"{layout.staging_folder(job_id)}/commit"
+        self._staged: dict[str, tuple[StoredFile, Outline]] = {}
+        self._rewritten: dict[tuple[str, pa.Schema], list[str]] = {}
+
+    def inferred_schema(self, paths: Sequence[str]) -> pa.Schema:
+        """The columns of a new table that is to hold these staged files."""
+        schema = settled(merge_schemas(outline.schema for _, outline in self._open(paths)))
+        if schema.names and all(re.fullmatch(r"col(0|[1-9][0-9]{0,3})", name) for name in schema.names):
+            # A writer names columns by position, and may have skipped some or given them out of order.
+            types = {field.name: field.type for field in schema}
+            count = 1 + max(int(name[3:]) for name in types)
+            return pa.schema((f"col{index}", types.get(f"col{index}", pa.string())) for index in range(count))
+        return schema
+
+    def change(self, folder: TableFolder, staged: Mapping[Partition, tuple[Sequence[str], pa.Schema]]) -> Change:
+        token = layout.new_token()
+        add: list[tuple[str, str]] = []
+        remove: list[StoredFile] = []
+        # In a new table the first partition decides the order of the keys.
+        order = [key for key, _ in next(iter(staged))]
+        for partition, (paths, schema) in staged.items():
+            folder.check_writable(partition)
+            target = folder.folder_for(tuple((key, dict(partition)[key]) for key in order))
+            sources = [path for each in self._open(paths) for path in self._with_schema(*each, schema)]
+            for index, source in enumerate(sources or [self.stage_empty(schema)]):
+                add.append((source, f"{target}/{layout.data_file_name(token, index)}"))
+            remove += folder.replaced_by(partition)
+        return Change(add, list(dict.fromkeys(remove)))
+
+    def stage_empty(self, schema: pa.Schema) -> str:
+        """A file without rows, which keeps the columns of an empty table or partition for every reader."""
+        path = f"{self._folder}/{layout.new_token()}.staged"
+        self._store.write(path, empty_parquet(schema))
+        return path
+
+    def _open(self, paths: Sequence[str]) -> list[tuple[StoredFile, Outline]]:
+        def read(path: str) -> None:
+            if (file := self._store.stat(path)) is None:
+                raise PairunError(f"staged rows were deleted before their commit: {self._store.url(path)} is gone")
+            self._staged[path] = file, read_outline(self._store, file)
+
+        self._store.each(read, [path for path in paths if path not in self._staged])
+        return [self._staged[path] for path in paths]
+
+    def _with_schema(self, file: StoredFile, outline: Outline, schema: pa.Schema) -> list[str]:
+        if not outline.rows:
+            return []
+        if outline.schema.equals(schema):
+            return [file.path]
+        if (file.path, schema) not in self._rewritten:
+            check_known_columns(outline.schema, schema)
+            footer = read_footer(self._store, file)
+            with closing(StagedFiles(self._store, self._folder)) as files:
+                for index in range(footer.metadata.num_row_groups):
+                    for batch in read_row_group(self._store, file, footer, index, footer.schema.names, ROW_GROUP_ROWS):
+                        files.write(conform(batch, schema))
+                self._rewritten[file.path, schema] = files.finish()
+        return self._rewritten[file.path, schema]

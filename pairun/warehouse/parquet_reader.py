@@ -1,0 +1,125 @@
+"""Reading a Parquet file of a store, fetching no more than the row groups and columns that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pairun.base.errors import InputError
+from pairun.warehouse.store import Store, StoredFile
+
+# A row group that another program made larger than this is streamed, instead of being fetched in one go.
+_FETCH_AHEAD_BYTES = 64 << 20
+_STREAM_BUFFER_BYTES = 1 << 20
+_BATCH_BYTES = 24 << 20
+_USUAL_FOOTER_BYTES = 8 << 10
+
+
+def open_parquet(source: Any, footer: pq.FileMetaData | None = None, stream: bool = True) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        source,
+        metadata=footer,
+        pre_buffer=False,
+        buffer_size=_STREAM_BUFFER_BYTES if stream else 0,
+        # Spark's INT96 times are microseconds, and nanoseconds would wrap around outside the years 1678 to 2261.
+        coerce_int96_timestamp_unit="us",
+    )
+
+
+@contextmanager
+def parquet_errors(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        # Arrow reports damaged data as a bare OSError, too.
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+            raise
+        raise InputError(f"{where} is damaged, or is not a Parquet file: {str(error).strip()}") from error
+
+
+class Footer(NamedTuple):
+    schema: pa.Schema
+    metadata: pq.FileMetaData
+
+
+class Outline(NamedTuple):
+    """The little of a footer that is worth keeping for every file of a large table."""
+
+    schema: pa.Schema
+    row_groups: tuple[int, ...]  # the rows in each
+
+    @property
+    def rows(self) -> int:
+        return sum(self.row_groups)
+
+
+def read_footer(store: Store, file: StoredFile) -> Footer:
+    with parquet_errors(store.url(file.path)), store.open(file) as source:
+        # Left to itself, Arrow fetches the last 64 KiB, which may be all of a small file.
+        source.seek(max(0, file.size - _USUAL_FOOTER_BYTES))
+        tail = source.read()
+        length = int.from_bytes(tail[-8:-4], "little") + 8
+        if len(tail) < length < file.size and tail.endswith(b"PAR1"):
+            source.seek(file.size - length)
+            tail = source.read(length - len(tail)) + tail
+        parquet = open_parquet(pa.BufferReader(b"PAR1" + tail))
+        return Footer(parquet.schema_arrow, parquet.metadata)
+
+
+def read_outline(store: Store, file: StoredFile) -> Outline:
+    schema, metadata = read_footer(store, file)
+    row_groups = tuple(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
+    return Outline(_shared(schema.remove_metadata()), row_groups)
+
+
+@lru_cache(16)
+def _shared(schema: pa.Schema) -> pa.Schema:
+    """One object for the many files that have the same columns."""
+    return schema
+
+
+def read_row_group(
+    store: Store, file: StoredFile, footer: Footer, index: int, columns: Sequence[str], batch_rows: int
+) -> Iterator[pa.RecordBatch]:
+    """`columns` are spelt as the file spells them."""
+    row_group = footer.metadata.row_group(index)
+    spans = _spans(row_group, columns)
+    stream = sum(end - start for start, end in spans) > _FETCH_AHEAD_BYTES
+    with parquet_errors(store.url(file.path)), store.open(file, () if stream else spans) as source:
+        parquet = open_parquet(source, footer.metadata, stream)
+        yield from parquet.iter_batches(bounded_rows(row_group, batch_rows), [index], columns, use_threads=False)
+
+
+def read_whole_file(source: Any, where: str, batch_rows: int) -> Iterator[pa.RecordBatch]:
+    """A file without rows gives one empty batch, so that its columns are still seen."""
+    with parquet_errors(where):
+        parquet = open_parquet(source)
+        yield pa.RecordBatch.from_pylist([], schema=parquet.schema_arrow)
+        for index in range(parquet.num_row_groups):
+            rows = bounded_rows(parquet.metadata.row_group(index), batch_rows)
+            yield from parquet.iter_batches(rows, [index], use_threads=False)
+
+
+def bounded_rows(row_group: pq.RowGroupMetaData, batch_rows: int) -> int:
+    """Fewer rows at a time where they are large, as images are."""
+    return int(max(1, min(batch_rows, _BATCH_BYTES * row_group.num_rows // max(1, row_group.total_byte_size))))
+
+
+def _spans(row_group: pq.RowGroupMetaData, columns: Sequence[str]) -> list[tuple[int, int]]:
+    """The byte ranges that hold `columns`, with neighbours joined so that they take one request."""
+    wanted = set(columns)
+    spans: list[tuple[int, int]] = []
+    for index in range(row_group.num_columns):
+        chunk = row_group.column(index)
+        if chunk.path_in_schema in wanted or chunk.path_in_schema.partition(".")[0] in wanted:
+            start = min(chunk.dictionary_page_offset or chunk.data_page_offset, chunk.data_page_offset)
+            end = start + chunk.total_compressed_size
+            if spans and spans[-1][1] == start:
+                start = spans.pop()[0]
+            spans.append((start, end))
+    return spans

@@ -1,0 +1,113 @@
+"""What a job settles about its tables before any task starts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from pairun.base.errors import InputError, PairunError, did_you_mean
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.warehouse import layout
+from pairun.warehouse.journal import Journal
+from pairun.warehouse.kept_inputs import can_read_without_claim, claim_path
+from pairun.warehouse.listing import Listing, list_rows
+from pairun.warehouse.store import Store, open_store, warehouse_errors
+from pairun.warehouse.table_folder import TableFolder
+from pairun.warehouse.types import schema_from_text, schema_to_text
+from pairun.warehouse.urls import TableRef, parse_table
+
+Plan = Mapping[str, Any]
+
+
+def plan_tables(
+    tables: Sequence[str], outputs: Sequence[str], settings: Settings, feedback: Feedback, job_id: str | None = None
+) -> dict[str, Any]:
+    """Given a `job_id`, the inputs are kept for that job, even if overwritten, until its staging is discarded."""
+    inputs = {url: parse_table(url).all_rows for url in tables}
+    targets = [parse_table(url) for url in outputs]
+    _check_outputs_agree(targets)
+    store = open_store(settings)
+
+    def observe() -> tuple[dict[TableRef, Listing], dict[str, Any]]:
+        listings = {table: list_rows(store, table) for table in dict.fromkeys(inputs.values())}
+        if job_id:
+            for table, listing in listings.items():
+                _claim(store, job_id, table, listing)
+        return listings, {target.url: _plan_output(store, target) for target in targets}
+
+    with warehouse_errors(settings):
+        names = {table.name for table in [*inputs.values(), *targets]}
+        listings, planned_outputs = Journal(store).look(names, observe) if names else observe()
+        if job_id and targets:
+            _check_can_commit(store, job_id, feedback)
+    for table, listing in listings.items():
+        if not any(each.rows for each in listing.files):
+            feedback.notice(f"input table {table.label} has no rows")
+    return {
+        "format": layout.FORMAT,
+        "job_id": job_id,
+        "inputs": {table.url: listing.to_json() for table, listing in listings.items()},
+        "outputs": planned_outputs,
+        "files": {url: [store.url(each.file.path) for each in listings[table].files] for url, table in inputs.items()},
+    }
+
+
+def output_url(plan: Plan, url: str) -> str:
+    """The plan's spelling of an output. Refuses a table that the job did not declare."""
+    table = parse_table(url)
+    declared: list[str] = list(plan.get("outputs", ()))
+    for candidate in declared:
+        if _identity(parse_table(candidate)) == _identity(table):
+            return candidate
+    raise PairunError(
+        f"{url} is not among this job's outputs{did_you_mean(table.url, declared)}\n"
+        f"a script may write only to what -Doutputs names: {', '.join(declared) or 'nothing'}"
+    )
+
+
+def output_schema(plan: Plan, url: str) -> pa.Schema | None:
+    """None if the table is yet to be created from the rows that it is given."""
+    url = output_url(plan, url)
+    stored = plan["outputs"][url]["schema"]
+    return schema_from_text(stored) if stored else None
+
+
+def _identity(table: TableRef) -> TableRef:
+    return table._replace(partition=tuple(sorted(table.partition)))
+
+
+def _check_outputs_agree(targets: Sequence[TableRef]) -> None:
+    first_of_table: dict[str, TableRef] = {}
+    for target in targets:
+        if target != target.all_rows:
+            raise InputError(f"-Doutputs: {target.url} has a row range, which only an input can have")
+        first = first_of_table.setdefault(target.name, target)
+        if dict(first.partition).keys() != dict(target.partition).keys():
+            raise InputError(f"-Doutputs: {first.url} and {target.url} give one table different partition keys")
+
+
+def _plan_output(store: Store, target: TableRef) -> dict[str, Any]:
+    folder = TableFolder(store, target)
+    folder.check_writable(target.partition)
+    store.check_can_change(folder.folder_for(target.partition))
+    return {"schema": schema_to_text(folder.schema(target.partition)) if folder.exists else None}
+
+
+def _check_can_commit(store: Store, job_id: str, feedback: Feedback) -> None:
+    """Finds out now, and not after the training, that the warehouse cannot take a journal."""
+    probe = f"{layout.staging_folder(job_id)}/started"
+    store.create(probe, layout.new_token().encode())
+    if store.create(probe, layout.new_token().encode()):
+        feedback.notice("the warehouse's server ignores If-None-Match, so do not let two jobs commit at the same time")
+
+
+def _claim(store: Store, job_id: str, table: TableRef, listing: Listing) -> None:
+    try:
+        store.write(claim_path(job_id, table), json.dumps(listing.to_json()).encode())
+    except OSError as error:
+        if not can_read_without_claim(error):
+            raise

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pairun.language.places import Place, whole
 
+PartitionSpec = tuple[tuple[str, str], ...]
+
 
 class OptionPlace(NamedTuple):
     key: Place
@@ -61,7 +63,7 @@ class AlterPartition(NamedTuple):
     table: str
     adds: bool  # else it drops
     lenient: bool  # "if not exists", or "if exists"
-    partitions: tuple[tuple[tuple[str, str], ...], ...]
+    partitions: tuple[PartitionSpec, ...]
     place: Place
 
 
@@ -69,6 +71,57 @@ class AddResource(NamedTuple):
     path: str
     name: str | None  # from "as NAME"
     overwrite: bool
+    place: Place
+
+
+class TunnelOption(NamedTuple):
+    name: str  # as it was written: "-fd", "--field-delimiter"
+    value: str
+    place: Place
+
+
+class Tunnel(NamedTuple):
+    uploads: bool  # else it downloads
+    path: str
+    table: str
+    partition: PartitionSpec
+    options: tuple[TunnelOption, ...]
+    place: Place
+
+
+class Describe(NamedTuple):
+    table: str
+    partition: PartitionSpec
+    place: Place
+
+
+class ShowTables(NamedTuple):
+    project: str | None
+    like: str | None
+    place: Place
+
+
+class ShowPartitions(NamedTuple):
+    table: str
+    place: Place
+
+
+class ShowXflows(NamedTuple):
+    project: str | None
+    place: Place
+
+
+class Read(NamedTuple):
+    table: str
+    columns: tuple[str, ...]  # none for all
+    partition: PartitionSpec
+    limit: int | None
+    place: Place
+
+
+class SelectConstants(NamedTuple):
+    names: tuple[str, ...]  # "_cN" where none was given
+    values: tuple[str | int | float | bool | None, ...]
     place: Place
 
 

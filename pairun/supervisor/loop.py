@@ -14,6 +14,7 @@ from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.history.status import Status, ended_status
 from pairun.ipc.channel import Channel, Message
+from pairun.ipc.messages import Activity
 from pairun.ipc.reactor import Reactor
 from pairun.supervisor import events as ev
 from pairun.supervisor import failures
@@ -134,7 +135,7 @@ class Supervisor:
             self._recorder.task_output(task, attempt, message["text"])
         elif kind == "sample":
             self._recorder.sample(task, attempt, message["usage"])
-            self._observe(ev.Sampled(task, attempt, ev.Activity(**message["activity"])))
+            self._observe(ev.Sampled(task, attempt, Activity(**message["activity"])))
         elif kind == "fact":
             self._receive_fact(task, attempt, message["fact"])
         elif kind == "exited":

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import load_settings
 from pairun.display.summary import summary
@@ -13,13 +12,15 @@ from pairun.display.terminal import Terminal
 from pairun.history import logs
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.index import find_job
-from pairun.job.build import build_job, tensorboard_dir
+from pairun.history.status import Status, pending_status
 from pairun.language.argv import parse_argv
 from pairun.language.statements import Pai
 from pairun.language.text import parse_text
-from pairun.runner import launch, script
+from pairun.runner import launch
+from pairun.runner.answers import Answer
 from pairun.runner.follow import cancel, follow, wait
-from pairun.runner.prepare import prepare
+from pairun.runner.prepare import Prepared
+from pairun.runner.script import FrontEnd, Script
 from pairun.runner.status import current_status
 
 
@@ -72,7 +73,7 @@ def submit(
     its `${name}`s. Other keywords are settings, such as `backend="slurm"` or `max_restarts=5`. Notices go to stderr
     unless `quiet`. Bad input raises InputError before anything starts.
     """
-    return next(_submit_in_turn(command, variables, _feedback(quiet), settings, only_one=True))
+    return _Caller(quiet).run(command, variables, settings, detach=True)
 
 
 def run(
@@ -82,39 +83,40 @@ def run(
 
     Several pai statements run in turn until one fails, and the last to run is returned. KeyboardInterrupt cancels.
     """
-    feedback = _feedback(quiet)
-    for job in _submit_in_turn(command, variables, feedback, settings, only_one=False):
+    return _Caller(quiet).run(command, variables, settings, detach=False)
+
+
+class _Caller(FrontEnd):
+    def __init__(self, quiet: bool) -> None:
+        self.feedback = Feedback() if quiet else Terminal()
+        self._jobs: list[JobHandle] = []
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        variables: Mapping[str, object] | None,
+        options: Mapping[str, Any],
+        detach: bool,
+    ) -> JobHandle:
+        settings = load_settings(**options)
+        parsed = parse_text(command) if isinstance(command, str) else [parse_argv([str(word) for word in command])]
+        script = Script(parsed, {name: str(value) for name, value in (variables or {}).items()}, settings)
+        script.run(self, detach=detach, needs_job=True)
+        return self._jobs[-1]
+
+    def run_job(self, prepared: Prepared, detach: bool) -> Status:
+        folder = launch.submit(prepared)
+        self._jobs.append(JobHandle(folder.id, home=prepared.spec.settings.home))
+        if detach:
+            return pending_status(prepared.spec)
         try:
-            status = follow(job._folder, feedback)
+            status = follow(folder, self.feedback)
         except KeyboardInterrupt:
-            job.cancel()
+            cancel(folder)
             raise
-        feedback.notice(summary(status))
-        if status["state"] != "succeeded":
-            break
-    return job
+        self.feedback.notice(summary(status))
+        return status
 
-
-def _feedback(quiet: bool) -> Feedback:
-    return Feedback() if quiet else Terminal()
-
-
-def _submit_in_turn(
-    command: str | Sequence[str],
-    variables: Mapping[str, object] | None,
-    feedback: Feedback,
-    options: Mapping[str, Any],
-    *,
-    only_one: bool,
-) -> Iterator[JobHandle]:
-    settings = load_settings(**options)
-    parsed = parse_text(command) if isinstance(command, str) else [parse_argv([str(word) for word in command])]
-    statements = script.checked(parsed, {k: str(v) for k, v in (variables or {}).items()}, settings, feedback)
-    jobs = [statement for statement in statements if isinstance(statement, Pai)]
-    if not jobs or any(tensorboard_dir(job) for job in jobs):
-        raise InputError("the command must run a TensorFlow job: pai -name tensorflow -Dscript=...")
-    if only_one:
-        script.check_detachable(statements)
-    for pai, its_settings in script.jobs_in_turn(statements, settings, feedback):
-        folder = launch.submit(prepare(build_job(pai, its_settings, feedback), pai.params, its_settings, feedback))
-        yield JobHandle(folder.id, home=its_settings.home)
+    def show(self, answer: Answer) -> None:
+        if isinstance(self.feedback, Terminal):
+            self.feedback.result(answer.text)

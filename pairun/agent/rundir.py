@@ -69,7 +69,7 @@ class RunDir:
             "settings": settings._asdict(),
             "oss_host": job.oss_host,
             "oss_folder": None if "://" in settings.oss else settings.oss,
-            "checkpoint_dir": job.checkpoint_dir,
+            "checkpoint_dirs": job.checkpoint_dirs,
             "outputs": job.outputs,
             "standalone": job.standalone,
             "tf_api": spec.program.tf_api,

@@ -98,7 +98,6 @@ class Questions:
             number = next(self._numbers)
             self._askers[number] = asker
             task, _, attempt = question["attempt"].rpartition(".")
-            details = {key: question[key] for key in ("queue", "items", "finished") if key in question}
-            self._supervisor.send("take", question=number, task=task, attempt=int(attempt), **details)
+            self._supervisor.send("question", question=number, task=task, attempt=int(attempt), asked=question)
 
         asker.listen(self._reactor, relay, lambda: None)

@@ -17,6 +17,16 @@ class InputError(PairunError):
     exit_status = 2
 
 
+class MissingFile(InputError):
+    def __init__(self, message: str, url: str = "") -> None:
+        super().__init__(message)
+        self.url = url
+
+
+class JobFailed(PairunError):
+    """Stops the statements after a job. The job's own summary has said why."""
+
+
 def indented(message: str) -> str:
     """As it is shown: the lines after the first are indented."""
     return message.replace("\n", "\n  ")

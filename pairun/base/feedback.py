@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+
+from pairun.base.secrets import mask_text
 
 
 class Feedback:
@@ -12,6 +14,10 @@ class Feedback:
 
     def notice(self, text: str) -> None:
         """One line that the user should know, which does not stop the work."""
+
+    def warn(self, text: str) -> None:
+        """A notice of something that may be wrong. --check shows only these."""
+        self.notice(text)
 
     @contextmanager
     def transfer(self, label: str, total_bytes: int | None) -> Iterator[Callable[[int], None]]:
@@ -23,3 +29,60 @@ class Feedback:
 
     def status(self, status: Mapping[str, Any]) -> None:
         """A running job's status document, whenever it changes."""
+
+
+class _Filter(Feedback):
+    """Passes on to another what `_passed` leaves of each notice."""
+
+    def __init__(self, inner: Feedback) -> None:
+        self._inner = inner
+
+    def _passed(self, text: str) -> str | None:
+        return text
+
+    def notice(self, text: str) -> None:
+        if passed := self._passed(text):
+            self._inner.notice(passed)
+
+    def warn(self, text: str) -> None:
+        if passed := self._passed(text):
+            self._inner.warn(passed)
+
+    def transfer(self, label: str, total_bytes: int | None) -> AbstractContextManager[Callable[[int], None]]:  # type: ignore[override]
+        return self._inner.transfer(label, total_bytes)
+
+    def output(self, task: str, text: str) -> None:
+        self._inner.output(task, text)
+
+
+class WarningsOnly(_Filter):
+    def notice(self, text: str) -> None:
+        pass
+
+
+class Masking(_Filter):
+    def __init__(self, inner: Feedback, secrets: Sequence[str]) -> None:
+        super().__init__(inner)
+        self._secrets = secrets
+
+    def _passed(self, text: str) -> str:
+        return mask_text(text, self._secrets)
+
+
+class Unrepeated(_Filter):
+    """For work that is rehearsed and then done: what the rehearsal said is not said again."""
+
+    def __init__(self, inner: Feedback) -> None:
+        super().__init__(inner)
+        self._said: list[str] = []
+        self._rehearsed: list[str] = []
+
+    def begin_again(self) -> None:
+        self._rehearsed, self._said = self._said, []
+
+    def _passed(self, text: str) -> str | None:
+        if text in self._rehearsed:
+            self._rehearsed.remove(text)
+            return None
+        self._said.append(text)
+        return text

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from pairun.base.errors import InputError
+from pairun.base.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from pairun.history.folder import JobFolder
@@ -15,9 +16,54 @@ _AGE_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str | None = None, description: str | None = None, **options: Any) -> None:
+    def __init__(self, prog: str | None = None, **options: Any) -> None:
         # An abbreviation that works today would break when a later option shares its start.
-        super().__init__(prog, description=description, **{"allow_abbrev": False, **options})
+        super().__init__(prog, **{"allow_abbrev": False, **options})
+        self.takes_command = False  # the words that are not its options are a PAI command's
+
+    @property
+    def branches(self) -> dict[str, Parser]:
+        verbs = (action for action in self._actions if isinstance(action, argparse._SubParsersAction))
+        return next((action.choices for action in verbs), {})
+
+    @property
+    def options(self) -> dict[str, argparse.Action]:
+        return self._option_string_actions
+
+    def read(self, argv: Sequence[str]) -> argparse.Namespace:
+        """`words` are those of a PAI command, or else those after "--", which pass untouched."""
+        if self.takes_command:
+            own, words = self._apart_from_command(argv)
+            namespace = self.parse_args(own)
+        elif self.get_default("words") is not None:
+            end = argv.index("--") if "--" in argv else len(argv)
+            namespace, words = self.parse_intermixed_args(argv[:end]), list(argv[end + 1 :])
+        else:
+            # Only a list of arguments needs intermixing, which argparse refuses for subcommands and some groups.
+            is_plain = not self.branches and not self._mutually_exclusive_groups
+            namespace, words = self.parse_intermixed_args(argv) if is_plain else self.parse_args(argv), []
+        namespace.words = words
+        return namespace
+
+    def _apart_from_command(self, argv: Sequence[str]) -> tuple[list[str], list[str]]:
+        """argparse would take -name for -n ame, and the comment that starts a text for an option."""
+        own: list[str] = []
+        words: list[str] = []
+        remaining = iter(argv)
+        for word in remaining:
+            name, equals, attached = word.partition("=")
+            if name not in self.options:
+                if word.startswith("--") and not _continues_a_value(words):
+                    advice = "a script's own flags go in -DuserDefinedParameters; see: pairun --help"
+                    raise InputError(f"unknown option {name[:60]}{did_you_mean(name, self.options)}\n{advice}")
+                words.append(word)
+            elif self.options[name].nargs == 0:
+                own.append(word)
+            elif (value := attached if equals else next(remaining, None)) is None:
+                raise InputError(f"{name} needs a value after it")
+            else:
+                own += [name, value] if value == "" else [f"{name}={'-- ' if value == '--' else value}"]
+        return own, words
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}\nsee: {self.prog} --help")
@@ -25,11 +71,18 @@ class Parser(argparse.ArgumentParser):
     def add_job(self) -> None:
         self.add_argument("id", metavar="ID", help='a job\'s id, the start of its id, its name, or "last"')
 
-    def job(self, options: argparse.Namespace) -> JobFolder:
-        from pairun.config.settings import load_settings
-        from pairun.history.index import find_job
 
-        return find_job(load_settings().home, options.id)
+def _continues_a_value(words: Sequence[str]) -> bool:
+    """After `-Dkey=`, or inside curly quotes, which a shell does not know and so cuts at every blank."""
+    text = " ".join(words)
+    return text.endswith("=") or max(map(text.rfind, "\u201c\u2018")) > max(map(text.rfind, "\u201d\u2019"))
+
+
+def named_job(options: argparse.Namespace) -> JobFolder:
+    from pairun.config.settings import load_settings
+    from pairun.history.index import find_job
+
+    return find_job(load_settings().home, options.id)
 
 
 def age(text: str) -> float:

@@ -1,15 +1,12 @@
-"""pairun completion: shell completion, with candidates taken from the verbs' own help."""
+"""pairun completion: shell completion, with candidates taken from the tree of options."""
 
 from __future__ import annotations
 
-import io
+import argparse
 import re
-from contextlib import redirect_stdout, suppress
-from importlib import import_module
 
-from pairun.base.errors import PairunError
 from pairun.cli.arguments import Parser
-from pairun.cli.help import OPTIONS
+from pairun.cli.tree import command_tree
 from pairun.cli.verbs import VERBS
 from pairun.config.settings import Settings, describe, load_settings
 from pairun.history.index import all_jobs, find_job
@@ -33,34 +30,35 @@ _TAKE_A_JOB = ("status", "logs", "wait", "kill", "rerun", "report")
 _RECENT_JOBS = 30
 
 
-def main(argv: list[str]) -> int:
-    if argv[:1] == ["--words"]:
-        *before, current = argv[1:] or [""]
-        print("\n".join(word for word in sorted(set(_candidates(before, current))) if word.startswith(current)))
+def configure(parser: Parser) -> None:
+    parser.description = 'Print a completion script. For bash: eval "$(pairun completion bash)"'
+    wanted = parser.add_mutually_exclusive_group(required=True)
+    wanted.add_argument("shell", choices=SCRIPTS, nargs="?")
+    wanted.add_argument("--words", dest="typed", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def main(options: argparse.Namespace) -> int:
+    if options.shell:
+        print(SCRIPTS[options.shell])
         return 0
-    parser = Parser("pairun completion", 'Print a completion script. For bash: eval "$(pairun completion bash)"')
-    parser.add_argument("shell", choices=SCRIPTS)
-    print(SCRIPTS[parser.parse_args(argv).shell])
+    *before, current = options.typed or [""]
+    print("\n".join(word for word in sorted(set(_candidates(before, current))) if word.startswith(current)))
     return 0
 
 
 def _candidates(before: list[str], current: str) -> list[str]:
     verb = before[0] if before and before[0] in VERBS else None
-    if verb is None or (verb == "rerun" and before[1:]):
-        setting = before[-1].removeprefix("--").replace("-", "_") if before else ""
-        if setting in Settings._fields:
-            return list(describe(setting)[1].choices)
-        if current.startswith("-"):
-            options = (text.split()[0] for text in OPTIONS)
-            return ["-name", "-project", "-e", "-f", *options, *(f"-D{key}=" for key in PARAMETERS)]
-        return [] if before else list(VERBS)
-    if verb in _TAKE_A_JOB and not current.startswith("-"):
-        return _job_words(verb, before[1:])
-    actions = re.search(r"([a-z|]+) \.\.\.$", _help(verb, []), re.MULTILINE)  # the usage ends "cp|ls|rm ..."
-    known = actions[1].split("|") if actions else []
+    parser, given = command_tree([verb] if verb else []), before
+    while given and given[0] in parser.branches:
+        parser, given = parser.branches[given[0]], given[1:]
+    if given and (option := parser.options.get(given[-1])) and option.nargs != 0:
+        return list(describe(option.dest)[1].choices if option.dest in Settings._fields else option.choices or ())
     if current.startswith("-"):
-        return re.findall(r"(?<![\w-])--[a-z][\w-]*", _help(verb, [word for word in before[1:2] if word in known]))
-    return [] if before[1:] else known
+        command = ["-name", "-project", *(f"-D{key}=" for key in PARAMETERS)] if parser.takes_command else []
+        return [*(name for name, option in parser.options.items() if option.help != argparse.SUPPRESS), *command]
+    if verb in _TAKE_A_JOB:
+        return _job_words(verb, given)
+    return [] if given else list(parser.branches or ([] if verb else VERBS))
 
 
 def _job_words(verb: str, given: list[str]) -> list[str]:
@@ -71,9 +69,3 @@ def _job_words(verb: str, given: list[str]) -> list[str]:
     # A name that the shell would interpret is not offered.
     names = [status["name"] for status in recent if re.fullmatch(r"[\w.-]+", status["name"])]
     return ["last", *names, *(status["id"] for status in recent)]
-
-
-def _help(verb: str, words: list[str]) -> str:
-    with redirect_stdout(io.StringIO()) as text, suppress(SystemExit, PairunError):
-        import_module(f"pairun.cli.{verb}").main([*words, "--help"])
-    return text.getvalue()

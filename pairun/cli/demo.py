@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 
 from pairun.cli import run
 from pairun.cli.arguments import Parser
+from pairun.cli.tree import command_tree
 from pairun.config.settings import load_settings
 from pairun.display.terminal import Terminal
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun demo", "Train a digit reader on 1 ps and 2 workers, and score held-out rows.")
+def configure(parser: Parser) -> None:
+    parser.description = "Train a digit reader on 1 ps and 2 workers, and score held-out rows."
     parser.add_argument("--kill-worker", action="store_true", help="kill a worker half-way, to show failover")
-    options = parser.parse_args(argv)
+
+
+def main(options: argparse.Namespace) -> int:
     from pairun.demo import accuracy, prepare
 
     settings, terminal = load_settings(), Terminal()
@@ -29,7 +33,7 @@ def main(argv: list[str]) -> int:
     # TensorFlow's C++ side logs a missing GPU as an error, and much else that would bury the demo's few lines.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # pairun's own TensorFlow, on this machine, whatever runtimes and schedulers the settings name.
-    if status := run.main(["--backend", "local", "--python", sys.executable, "-e", command]):
+    if status := run.main(command_tree([]).read(["--backend", "local", "--python", sys.executable, "-e", command])):
         return status
     right = accuracy.count_right(settings)
     print(f"\naccuracy on held-out rows: {right / held_out:.4f} ({right} of {held_out})\n")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 from collections.abc import Iterator
 from functools import partial
 
-from pairun.base.errors import PairunError
+from pairun.base.errors import InputError, PairunError
 from pairun.cli.arguments import Parser
 from pairun.cli.jobs import start_job
 from pairun.config.settings import Settings, load_settings
@@ -29,16 +30,18 @@ class _NoticesOnly(Terminal):
         Terminal().notice(text)
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun doctor", "Check the versions, the storage, the scheduler, and what a tiny job sees.")
+def configure(parser: Parser) -> None:
+    parser.description = "Check the versions, the storage, the scheduler, and what a tiny job sees."
     parser.add_argument("--profile", metavar="NAME", help="check this site profile, with the job on a compute node")
     parser.add_argument("--backend", metavar="NAME", help="local, slurm, lsf or kubernetes")
     parser.add_argument("--python", metavar="PATH", help="the interpreter that runs the job")
     parser.add_argument("--gpus", type=int, metavar="N", help="how many GPUs the job asks for")
     parser.add_argument("--json", action="store_true", help="print the checks as JSON")
-    options = parser.parse_args(argv)
+
+
+def main(options: argparse.Namespace) -> int:
     if options.gpus is not None and not 0 <= options.gpus <= job.MAX_GPUS:
-        parser.error(f"--gpus must be from 0 to {job.MAX_GPUS}")
+        raise InputError(f"--gpus must be from 0 to {job.MAX_GPUS}")
     settings = load_settings(profile=options.profile, backend=options.backend, python=options.python)
     usual_gpus = job.gpus_to_try(settings)  # a bad profile is bad input, so it is read before anything is checked
 

@@ -10,6 +10,7 @@ from pairun.agent.allocation import Capacity, allocate, gpus_needed, preview_all
 from pairun.backends.base import backend_named
 from pairun.base.secrets import mask_arguments, mask_params
 from pairun.base.units import counted, megabytes
+from pairun.display.summary import expansion_in_words
 from pairun.history.spec import Spec
 from pairun.job.model import Job
 from pairun.runner.prepare import Prepared
@@ -34,6 +35,7 @@ def describe(prepared: Prepared) -> dict[str, Any]:
         "shortages": shortages,
         "tasks": tasks,
         "submission": backend_named(spec.backend).render(spec),
+        **({"xflow": spec.origin.to_status()} if spec.origin else {}),
     }
 
 
@@ -79,6 +81,8 @@ def in_words(job: dict[str, Any]) -> str:
     lines = [f"job {job['name']} ({job['algorithm']}); nothing was started"]
     lines += [f"  {label:<12} {value}" for label, value in facts.items() if value]
     lines += [f"  {'problem':<12} {problem}" for problem in job.get("problems", ())]
+    if "xflow" in job:
+        lines += ["", expansion_in_words(job["xflow"])]
     tasks = job.get("tasks", [])
     for task in tasks[:_MOST_TASKS_SHOWN]:
         lines += ["", f"{task['task']}: {shlex.join(task['argv'])}"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 
 from pairun.cli.arguments import Parser, age
@@ -9,16 +10,16 @@ from pairun.config.settings import load_settings
 from pairun.runner.garbage import find_garbage
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser(
-        "pairun gc", "Free what no job needs. Tables, buckets, runtimes and running jobs are never touched."
-    )
+def configure(parser: Parser) -> None:
+    parser.description = "Free what no job needs. Tables, buckets, runtimes and running jobs are never touched."
     parser.add_argument(
         "--older-than", type=age, default="30d", metavar="AGE", help="for jobs and caches (default: 30d)"
     )
     parser.add_argument("-n", "--dry-run", action="store_true", help="only show what would be removed")
     parser.add_argument("--json", action="store_true", help="print the list as JSON")
-    options = parser.parse_args(argv)
+
+
+def main(options: argparse.Namespace) -> int:
     verb = "would remove" if options.dry_run else "removed"
     found = list(find_garbage(load_settings(), options.older_than))
     for garbage in found:

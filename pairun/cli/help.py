@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Mapping
 
+from pairun.cli.run_options import OPTIONS
 from pairun.cli.verbs import VERBS
 from pairun.job.cluster import QUANTITIES
 from pairun.job.parameters import IGNORED_PARAMETERS, PARAMETERS, TENSORBOARD_PARAMETERS
@@ -16,27 +17,11 @@ pairun runs PAI TensorFlow commands, and their unchanged scripts, on this machin
 
 usage:
   pairun -name tensorflow [-project P] -Dkey=value ... [OPTIONS]    run one job
-  pairun -e TEXT | -f FILE [OPTIONS]                                run console statements; -f - reads stdin
+  pairun -e TEXT | -f FILE [-k N] [OPTIONS]                         run statements, from the Nth; -f - is stdin
   pairun VERB ...                                                   see pairun VERB --help
 
 example:
   pairun -name tensorflow -Dscript=train.py -Dcluster='{"ps":{"count":1},"worker":{"count":2}}'"""
-
-OPTIONS = {
-    "--dry-run": "check the job and show what would run, but start nothing",
-    "--json": "print only JSON on stdout",
-    "--detach": "return at once, and leave the job running",
-    "--var NAME=VALUE": "fill ${NAME} and $NAME; the environment fills the rest",
-    "--strict": "refuse a job that asks for more than the machine has",
-    "--python PATH": "the interpreter that runs the script",
-    "--tf-api auto|v1|v2": "which TensorFlow API the script gets; auto decides from its code",
-    "--tf-config chief|evaluator|plain": "TF_CONFIG makes worker 0 the chief, also worker 1 the evaluator, or neither",
-    "--max-restarts N": "how often one task may be restarted (default: 3)",
-    "--backend NAME": "local, slurm, lsf or kubernetes",
-    "--profile NAME": "a site profile from pairun.toml",
-    "--in-allocation": "use the Slurm or LSF allocation that pairun runs in, and submit no job",
-    "--project NAME": "the project of tables and resources that name none",
-}
 
 FOOTER = """\
 exit status: 0 succeeded, 1 the job failed, 2 bad input and nothing was started, 130 interrupted

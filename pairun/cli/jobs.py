@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import os
 import signal
-from collections.abc import Collection
+from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 
+from pairun.base.feedback import Feedback
 from pairun.base.units import counted
 from pairun.cli.background import BackgroundPrinter
 from pairun.display.summary import summary
@@ -15,20 +17,25 @@ from pairun.display.terminal import Terminal
 from pairun.history.folder import JobFolder
 from pairun.history.status import Status, exit_status
 from pairun.runner import launch
-from pairun.runner.prepare import Prepared
+from pairun.runner.prepare import Mode, Prepared
 
 _PATIENCE_AFTER_CANCEL_SECONDS = 2
 
 
-def run_one(prepared: Prepared, terminal: Terminal, switches: Collection[str]) -> int:
-    """Honours --dry-run, --detach and --json, and gives the exit status."""
-    if "--dry-run" in switches:
+def run_one(prepare: Callable[[Feedback, Mode], Prepared], options: Namespace) -> int:
+    """For a job that no pai statement describes. Honours --check, --dry-run, --detach and --json."""
+    terminal = Terminal(json_only=bool(options.json))
+    if options.check:
+        from pairun.cli.check import report_check
+
+        return report_check(lambda feedback: prepare(feedback, "check"), terminal)
+    if options.dry_run:
         from pairun.cli import dry_run
 
-        document = dry_run.describe(prepared)
+        document = dry_run.describe(prepare(terminal, "dry run"))
         terminal.result(json.dumps(document, indent=2) if terminal.json_only else dry_run.in_words(document))
         return 0
-    status = start_job(prepared, terminal, detach="--detach" in switches)
+    status = start_job(prepare(terminal, "run"), terminal, detach=bool(options.detach))
     if terminal.json_only:
         terminal.result(json.dumps(status, indent=2))
     return exit_status(status)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 
-from pairun.cli.arguments import Parser
+from pairun.cli.arguments import Parser, named_job
 from pairun.display.terminal import Terminal
 from pairun.history import logs
 from pairun.history.folder import ENDED
@@ -23,14 +24,16 @@ class _Printer(Terminal):
         print(logs.prefixed(task, text) if self._with_names else text, end="", flush=True)
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun logs", "Show what a job's tasks printed, in all their attempts.")
+def configure(parser: Parser) -> None:
+    parser.description = "Show what a job's tasks printed, in all their attempts."
     parser.add_job()
     parser.add_argument("task", metavar="TASK", nargs="?", help="only this task, such as worker-1")
     parser.add_argument("--attempt", type=int, metavar="N", help="only this attempt, counted from 1")
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the job ends")
-    options = parser.parse_intermixed_args(argv)
-    folder = parser.job(options)
+
+
+def main(options: argparse.Namespace) -> int:
+    folder = named_job(options)
     status = current_status(folder)
     if options.follow and status["state"] not in ENDED:
         logs.choose(status, options.task, None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import gc
 import json
 import time
@@ -23,8 +24,8 @@ from pairun.runner.status import current_status
 _SHOWN_BY_DEFAULT = 40
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun ls", "List jobs, newest first.")
+def configure(parser: Parser) -> None:
+    parser.description = "List jobs, newest first."
     parser.add_argument("--name", help="only jobs of this name, which may hold * and ?")
     parser.add_argument(
         "--state", choices=("pending", "running", *ENDED), action="append", help="only jobs in this state"
@@ -34,7 +35,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument("-n", "--limit", type=count, metavar="N", help=f"default: {_SHOWN_BY_DEFAULT}; all with --json")
     parser.add_argument("--all", action="store_true", help="no limit")
     parser.add_argument("--json", action="store_true", help="print a JSON list of statuses")
-    options = parser.parse_args(argv)
+
+
+def main(options: argparse.Namespace) -> int:
     now = time.time()
     gc.disable()  # thousands of statuses are loaded, and none becomes garbage
 

@@ -59,27 +59,35 @@ def _current_folder_is_gone() -> bool:
 
 
 def _dispatch(program: str, argv: list[str]) -> int:
-    if program == "odpscmd":
-        from pairun.cli.odpscmd import translate
+    from pairun.cli.run_options import add_console_options
+    from pairun.cli.tree import command_tree
 
-        argv = translate(argv)
-    first = argv[0] if argv else "--help"
-    if first in ("--help", "-h", "help"):
-        from pairun.cli.help import help_text
-
-        print(help_text())
-        return 0
+    is_console = program == "odpscmd"
+    first = argv[0] if argv else "" if is_console else "help"
     if first == "--version":
         from importlib.metadata import version
 
         print("pairun", version("pairun"))
         return 0
-    if first in VERBS:
-        verb = __import__(f"pairun.cli.{first}", fromlist=["main"])
-        status: int = verb.main(argv[1:])
+    if first in VERBS and not is_console:
+        options = command_tree([first]).branches[first].read(argv[1:])
+        status: int = sys.modules[f"pairun.cli.{first}"].main(options)
         return status
-    if first.isascii() and first.isalpha() and first.lower() != "pai":
+    if first.isascii() and first.isalpha() and first.lower() not in ("pai", "help"):
         raise InputError(f'unknown verb "{first}"{did_you_mean(first, VERBS)}\nsee: pairun --help')
+    root = command_tree([])
+    if is_console:
+        add_console_options(root)
+    options = root.read(argv)
+    if options.help or first == "help":
+        from pairun.cli.help import help_text
+
+        print(help_text())
+        return 0
+    if is_console and not options.texts + options.files:
+        if sys.stdin.isatty():
+            raise InputError("pairun has no interactive console; run odpscmd -e TEXT or odpscmd -f FILE")
+        options.files = ["-"]
     from pairun.cli import run
 
-    return run.main(argv)
+    return run.main(options)

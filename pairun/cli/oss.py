@@ -15,8 +15,8 @@ from pairun.storage.listing import list_buckets, list_entries
 from pairun.storage.transfer import Totals, copy, remove
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun oss", "Copy, list and remove files and folders in buckets, volumes and resources.")
+def configure(parser: Parser) -> None:
+    parser.description = "Copy, list and remove files and folders in buckets, volumes and resources."
     verbs = parser.add_subparsers(required=True, metavar="cp|ls|rm")
 
     copying = verbs.add_parser("cp", help="copy a file, or all that a folder holds")
@@ -35,7 +35,8 @@ def main(argv: list[str]) -> int:
     removing.add_argument("-r", "--recursive", action="store_true", help="remove a folder with all that it holds")
     removing.set_defaults(act=_remove)
 
-    arguments = parser.parse_args(argv)
+
+def main(arguments: argparse.Namespace) -> int:
     arguments.act(arguments, load_settings(), Terminal())
     return 0
 

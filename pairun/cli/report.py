@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 
 from pairun.base.errors import InputError, PairunError
@@ -16,11 +17,13 @@ from pairun.report.record import read_record
 from pairun.runner.status import current_status
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun report", "Write one self-contained HTML page about a job, or one that compares several.")
+def configure(parser: Parser) -> None:
+    parser.description = "Write one self-contained HTML page about a job, or one that compares several."
     parser.add_argument("ids", metavar="ID", nargs="+", help='a job\'s id, the start of its id, its name, or "last"')
     parser.add_argument("-o", "--output", metavar="FILE", help="where to write it, or - (default: report-ID.html)")
-    options = parser.parse_intermixed_args(argv)
+
+
+def main(options: argparse.Namespace) -> int:
     if len(options.ids) > MOST_JOBS:
         raise InputError(f"a report compares at most {MOST_JOBS} jobs, not {len(options.ids)}; name fewer")
     home, terminal = load_settings().home, Terminal()

@@ -3,96 +3,98 @@
 from __future__ import annotations
 
 import json
+from argparse import Namespace
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pairun.base.errors import InputError, indented
 from pairun.cli.jobs import start_job
-from pairun.cli.run_options import RunOptions, split_options
-from pairun.config.settings import Settings
+from pairun.cli.run_options import settings_of, variables_of
 from pairun.display.terminal import Terminal
-from pairun.history.status import exit_status
-from pairun.job.build import build_job, tensorboard_dir
-from pairun.language.statements import Pai, Statement
-from pairun.runner import script
-from pairun.runner.prepare import prepare
+from pairun.history.status import Status
+from pairun.job.model import Job
+from pairun.language.statements import Pai, Query, Statement
+from pairun.runner.prepare import Prepared
+from pairun.runner.script import FrontEnd, Script
+
+if TYPE_CHECKING:
+    from pairun.runner.answers import Answer
 
 
-def main(argv: list[str]) -> int:
-    options = split_options(argv)
-    if options.wants_help:
-        from pairun.cli.help import help_text
+def main(options: Namespace) -> int:
+    settings = settings_of(options)
+    return run_script(Script(_statements(options), variables_of(options), settings), options)
 
-        print(help_text())
-        return 0
-    settings = options.settings()
-    terminal = Terminal(json_only="--json" in options.switches)
-    statements = script.checked(_statements(options), options.variables, settings, terminal)
-    dry_run, detach = "--dry-run" in options.switches, "--detach" in options.switches
-    if detach:
-        script.check_detachable(statements)
 
-    documents: list[dict[str, Any]] = []
-    code = 0
-    try:
-        for pai, its_settings in script.jobs_in_turn(statements, settings, terminal, dry_run=dry_run):
-            if (summary_dir := tensorboard_dir(pai)) is not None:
-                code = _tensorboard(summary_dir, its_settings, terminal, options)
-            elif dry_run:
-                documents.append(_rehearse(statements, pai, its_settings, terminal))
-            else:
-                prepared = prepare(build_job(pai, its_settings, terminal), pai.params, its_settings, terminal)
-                documents.append(start_job(prepared, terminal, detach=detach))
-                code = exit_status(documents[-1])
-            if code:
-                break
-    except InputError as error:
-        if dry_run or not documents:
-            raise
-        # Status 2 would say that nothing was started.
-        terminal.say(indented(f"error: {error}\nthe jobs before this statement have run"))
-        code = 1
-    if terminal.json_only:
-        one_job = sum(isinstance(statement, Pai) for statement in statements) == 1 and documents
-        terminal.result(json.dumps(documents[0] if one_job else documents, indent=2))
+def run_script(script: Script, options: Namespace) -> int:
+    """Honours --check, --dry-run, --detach and --json, and gives the exit status."""
+    printer = _Printer(Terminal(json_only=bool(options.json)))
+    if options.check:
+        from pairun.cli.check import report_check
+        from pairun.runner.rehearsal import check
+
+        return report_check(lambda feedback: check(script, feedback, bool(options.detach)), printer.feedback)
+    if options.dry_run:
+        from pairun.runner.rehearsal import dry_run
+
+        dry_run(script, printer.feedback, printer.show_job, bool(options.detach))
+        code = 0
+    else:
+        try:
+            code = script.run(printer, detach=bool(options.detach))
+        except InputError as error:
+            if not printer.has_run_a_job:
+                raise
+            # Status 2 would say that nothing was started.
+            printer.feedback.say(indented(f"error: {error}\nthe jobs before this statement have run"))
+            code = 1
+    if options.json:
+        expected = sum(isinstance(each, Pai if options.dry_run else Pai | Query) for each in script.statements)
+        documents = printer.documents
+        printer.feedback.result(json.dumps(documents[0] if expected == len(documents) == 1 else documents, indent=2))
     return code
 
 
-def _statements(options: RunOptions) -> Sequence[Statement]:
-    text, file = options.values.get("-e"), options.values.get("-f")
-    if text is None and file is None:
+def _statements(options: Namespace) -> Sequence[Statement]:
+    if len(options.texts + options.files) > 1:
+        raise InputError("give one -e or -f; statements are separated by semicolons")
+    if not options.texts and not options.files:
         from pairun.language.argv import parse_argv
 
+        if options.first > 1:
+            raise InputError("-k starts at a statement of -e or -f")
         return [parse_argv(options.words)]
     if options.words:
         raise InputError("-e and -f take the whole command; quote it, and fill its variables with --var")
     from pairun.language.text import parse_text, read_command_file
 
-    return parse_text(text) if text is not None else parse_text(read_command_file(file or ""), file or "")
+    if options.texts:
+        return parse_text(options.texts[0], "-e", options.first)
+    return parse_text(read_command_file(options.files[0]), options.files[0], options.first)
 
 
-def _rehearse(statements: Sequence[Statement], pai: Pai, settings: Settings, terminal: Terminal) -> dict[str, Any]:
-    from pairun.cli import dry_run
+class _Printer(FrontEnd):
+    feedback: Terminal
 
-    job = build_job(pai, settings, terminal)
-    try:
-        document = dry_run.describe(prepare(job, pai.params, settings, terminal, dry_run=True))
-    except InputError as error:
-        if not script.depends_on_earlier(statements, pai):
-            raise
-        terminal.notice(f"not checked further, since an earlier statement may supply this: {error}")
-        document = dry_run.describe_request(job)
-    if not terminal.json_only:
-        terminal.result(dry_run.in_words(document))
-    return document
+    def __init__(self, terminal: Terminal) -> None:
+        self.feedback = terminal
+        self.documents: list[dict[str, Any]] = []
+        self.has_run_a_job = False
 
+    def run_job(self, prepared: Prepared, detach: bool) -> Status:
+        self.documents.append(start_job(prepared, self.feedback, detach=detach))
+        self.has_run_a_job = True
+        return self.documents[-1]
 
-def _tensorboard(summary_dir: str, settings: Settings, terminal: Terminal, options: RunOptions) -> int:
-    if "--dry-run" in options.switches:
-        terminal.notice(f"would serve TensorBoard for {summary_dir}")
-        return 0
-    if "--detach" in options.switches:
-        raise InputError("TensorBoard serves until it is interrupted, so it takes no --detach")
-    from pairun.runner.tensorboard import serve
+    def show(self, answer: Answer) -> None:
+        if self.feedback.json_only:
+            self.documents.append(answer.to_json())
+        else:
+            self.feedback.result(answer.text)
 
-    return serve(summary_dir, settings, terminal)
+    def show_job(self, job: Prepared | Job) -> None:
+        from pairun.cli import dry_run
+
+        self.documents.append(dry_run.describe(job) if isinstance(job, Prepared) else dry_run.describe_request(job))
+        if not self.feedback.json_only:
+            self.feedback.result(dry_run.in_words(self.documents[-1]))

@@ -1,68 +1,66 @@
-"""Separates pairun's own --options from the words of a PAI command."""
+"""pairun's own options of a run, which stand among the words of a PAI command."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
-from pairun.base.errors import InputError, did_you_mean
+from argparse import SUPPRESS, Namespace
+
+from pairun.base.errors import InputError
+from pairun.cli.arguments import Parser, count
 from pairun.config.settings import Settings, load_settings
 
-_SETTING_SWITCHES = ("--strict", "--in-allocation")
-_SWITCHES = ("--dry-run", "--json", "--detach", *_SETTING_SWITCHES, "--help", "-h")
-_SETTINGS = ("--python", "--tf-api", "--tf-config", "--max-restarts", "--backend", "--profile", "--project")
-_VALUED = (*_SETTINGS, "--var", "-e", "-f")
+OPTIONS = {
+    "--check": "print only problems, and exit 2 if a real run would be refused",
+    "--dry-run": "check the job and show what would run, but start nothing",
+    "--json": "print only JSON on stdout",
+    "--detach": "return at once, and leave the job running",
+    "--var NAME=VALUE": "fill ${NAME} and $NAME; the environment fills the rest",
+    "--strict": "refuse a job that asks for more than the machine has",
+    "--python PATH": "the interpreter that runs the script",
+    "--tf-api auto|v1|v2": "which TensorFlow API the script gets; auto decides from its code",
+    "--tf-config chief|evaluator|plain": "TF_CONFIG makes worker 0 the chief, also worker 1 the evaluator, or neither",
+    "--max-restarts N": "how often one task may be restarted (default: 3)",
+    "--backend NAME": "local, slurm, lsf or kubernetes",
+    "--profile NAME": "a site profile from pairun.toml",
+    "--in-allocation": "use the Slurm or LSF allocation that pairun runs in, and submit no job",
+    "--project NAME": "the project of tables and resources that name none",
+}
+# What programs pass to the MaxCompute console: how to reach it, and who they are. The values go no further.
+CONSOLE_OPTIONS = (
+    *("--config", "--endpoint", "--region", "--enablehook", "--instance-priority", "--instance_priority"),
+    *("--quota-name", "--quota-region-id", "-u", "-p", "--access-id", "--access-key", "--sts-token", "--username"),
+    *("--password", "--account-provider"),
+)
 
 
-class RunOptions(NamedTuple):
-    words: list[str]  # the rest, in order
-    switches: set[str]
-    values: dict[str, str]
-    variables: dict[str, str]
-
-    @property
-    def wants_help(self) -> bool:
-        return not self.switches.isdisjoint(("--help", "-h"))
-
-    def settings(self, **fallbacks: object) -> Settings:
-        given: dict[str, object] = {name: value for name, value in self.values.items() if name in _SETTINGS}
-        given.update(dict.fromkeys(self.switches.intersection(_SETTING_SWITCHES), True))
-        return load_settings(**{**fallbacks, **{name[2:].replace("-", "_"): value for name, value in given.items()}})
-
-
-def split_options(argv: Sequence[str]) -> RunOptions:
-    """Written by hand, since argparse would take -Dkey=value and -name apart."""
-    options = RunOptions([], set(), {}, {})
-    remaining = iter(argv)
-    for word in remaining:
-        name, equals, value = word.partition("=")
-        if word in _SWITCHES:
-            options.switches.add(word)
-        elif name in _VALUED:
-            given = value if equals else next(remaining, None)
-            if given is None:
-                raise InputError(f"{name} needs a value after it")
-            _store(options, name, given)
-        elif word.startswith("--") and not _continues_a_value(options.words):
-            hint = did_you_mean(name, _SWITCHES + _VALUED)
-            advice = "a script's own flags go in -DuserDefinedParameters; see: pairun --help"
-            raise InputError(f"unknown option {name[:60]}{hint}\n{advice}")
+def add_run_options(parser: Parser) -> None:
+    parser.takes_command = True
+    for usage, meaning in OPTIONS.items():
+        name, _, metavar = usage.partition(" ")
+        if not metavar:
+            parser.add_argument(name, action="store_true", default=None, help=meaning)
         else:
-            options.words.append(word)
-    return options
+            parser.add_argument(name, action="append" if name == "--var" else "store", metavar=metavar, help=meaning)
 
 
-def _store(options: RunOptions, name: str, value: str) -> None:
-    if name == "--var":
-        variable, equals, text = value.partition("=")
-        if not variable or not equals:
-            raise InputError("--var takes NAME=VALUE, as in --var ds=20260101")
-        options.variables[variable] = text
-    elif name in ("-e", "-f") and not options.values.keys().isdisjoint(("-e", "-f")):
-        raise InputError("give one -e or -f; statements are separated by semicolons")
-    else:
-        options.values[name] = value
+def add_text_options(parser: Parser) -> None:
+    parser.add_argument("-e", dest="texts", action="append", default=[], metavar="TEXT")
+    parser.add_argument("-f", dest="files", action="append", default=[], metavar="FILE")
+    parser.add_argument("-k", dest="first", type=count, default=1, metavar="N")
+    parser.add_argument("-h", "--help", action="store_true")
 
 
-def _continues_a_value(words: Sequence[str]) -> bool:
-    """After `-Dkey=`, or inside curly quotes, which a shell does not know and so cuts at every blank."""
-    text = " ".join(words)
-    return text.endswith("=") or max(map(text.rfind, "\u201c\u2018")) > max(map(text.rfind, "\u201d\u2019"))
+def add_console_options(parser: Parser) -> None:
+    """For pairun linked under the name odpscmd."""
+    parser.add_argument(*CONSOLE_OPTIONS, dest="ignored", help=SUPPRESS)
+
+
+def settings_of(options: Namespace, **fallbacks: object) -> Settings:
+    given = {name: value for name, value in vars(options).items() if name in Settings._fields and value is not None}
+    return load_settings(**{**fallbacks, **given})
+
+
+def variables_of(options: Namespace) -> dict[str, str]:
+    pairs = [text.partition("=") for text in options.var or ()]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise InputError("--var takes NAME=VALUE, as in --var ds=20260101")
+    return {name: value for name, _, value in pairs}

@@ -14,8 +14,8 @@ from pairun.runtimes.install import RECIPES, added_packages, install_runtime, re
 from pairun.runtimes.interpreter import inspect_interpreter
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun runtime", "Build, list and remove the TensorFlow 1 runtimes that PAI's names stand for.")
+def configure(parser: Parser) -> None:
+    parser.description = "Build, list and remove the TensorFlow 1 runtimes that PAI's names stand for."
     verbs = parser.add_subparsers(required=True, metavar="install|ls|rm")
 
     installing = verbs.add_parser("install", help="build a runtime")
@@ -29,7 +29,8 @@ def main(argv: list[str]) -> int:
     removing.add_argument("name", metavar="NAME")
     removing.set_defaults(act=_remove)
 
-    arguments = parser.parse_args(argv)
+
+def main(arguments: argparse.Namespace) -> int:
     arguments.act(arguments, load_settings(), Terminal())
     return 0
 

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import time
 
-from pairun.cli.arguments import Parser
+from pairun.cli.arguments import Parser, named_job
 from pairun.display import task_table
 from pairun.display.columns import aligned
-from pairun.display.summary import summary
+from pairun.display.summary import expansion_in_words, summary
 from pairun.runner.status import current_status
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun status", "Show a job's state and its tasks.")
+def configure(parser: Parser) -> None:
+    parser.description = "Show a job's state and its tasks."
     parser.add_job()
     parser.add_argument("--json", action="store_true", help="print the status as JSON")
-    options = parser.parse_args(argv)
-    folder = parser.job(options)
+
+
+def main(options: argparse.Namespace) -> int:
+    folder = named_job(options)
     status = current_status(folder)
     if options.json:
         print(json.dumps(status, indent=2))
@@ -25,4 +28,6 @@ def main(argv: list[str]) -> int:
     created = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status["created"]))
     print(summary(status), f"submitted {created}, backend {status['backend']}, kept in {folder.path}", "", sep="\n")
     print(aligned([task_table.HEADINGS, *map(task_table.cells, status["tasks"])]))
+    if "xflow" in status:
+        print("", expansion_in_words(status["xflow"]), sep="\n")
     return 0

@@ -21,8 +21,8 @@ _CELL_WIDTH = 40
 _TABLE = "[PROJECT.]TABLE[/KEY=VALUE...], or an odps:// URL"
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("pairun table", "Import, export, show, list and drop tables.")
+def configure(parser: Parser) -> None:
+    parser.description = "Import, export, show, list and drop tables."
     verbs = parser.add_subparsers(required=True, metavar="import|export|show|ls|drop")
 
     def verb(name: str, description: str, act: object) -> argparse.ArgumentParser:
@@ -52,7 +52,8 @@ def main(argv: list[str]) -> int:
     dropping.add_argument("table", metavar="TABLE", help=_TABLE)
     dropping.add_argument("--if-exists", action="store_true", help="succeed if it is not there")
 
-    arguments = parser.parse_args(argv)
+
+def main(arguments: argparse.Namespace) -> int:
     settings = load_settings(project=arguments.project)
     if "table" in arguments:
         arguments.table = parse_table(arguments.table, settings.project)

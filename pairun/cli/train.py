@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from functools import partial
 
 from pairun.agent.allocation import usable_cores
 from pairun.agent.gpus import Gpus
@@ -11,37 +12,34 @@ from pairun.base.errors import InputError
 from pairun.cli import jobs
 from pairun.cli.arguments import Parser, count
 from pairun.config.settings import load_settings
-from pairun.display.terminal import Terminal
 from pairun.job.model import Job, Role
 from pairun.runner.prepare import prepare
 
 MAX_TASKS = 1000
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser(
-        "pairun train",
-        "Run FILE where it lies, on this machine: one worker for each visible GPU, or CPU workers if there is none.",
+def configure(parser: Parser) -> None:
+    parser.description = (
+        "Run FILE where it lies, on this machine: one worker for each visible GPU, or CPU workers if there is none."
     )
     parser.add_argument("-p", "--pss", type=count, default=1, metavar="N", help="parameter servers (default: 1)")
     parser.add_argument("-c", "--cpu_trainers", type=count, default=1, metavar="N", help="CPU workers (default: 1)")
-    for switch in ("--dry-run", "--json", "--detach"):
-        parser.add_argument(switch, action="append_const", const=switch, dest="switches", help="as for any run")
+    for switch in ("--check", "--dry-run", "--json", "--detach"):
+        parser.add_argument(switch, action="store_true", help="as for any run")
     parser.add_argument("--python", metavar="PATH", help="the interpreter that runs FILE")
     parser.add_argument("--tf-api", metavar="auto|v1|v2", help="which TensorFlow API FILE gets")
     parser.add_argument("--max-restarts", metavar="N", help="restart each failed task up to N times (default: never)")
     parser.add_argument("file", metavar="FILE", help="the script")
     parser.add_argument("arguments", metavar="-- ARGS", nargs="*", help="passed to FILE exactly as given")
-    end = argv.index("--") if "--" in argv else len(argv)
-    options = parser.parse_intermixed_args(argv[:end])
+    parser.set_defaults(words=[])
+
+
+def main(options: argparse.Namespace) -> int:
     settings = load_settings(python=options.python, tf_api=options.tf_api, max_restarts=options.max_restarts)
     settings = settings._replace(backend="local", profile=None, tf_config="plain")
 
-    switches = set(options.switches or ())
-    terminal = Terminal(json_only="--json" in switches)
-    job = _job(options, (*options.arguments, *argv[end + 1 :]))
-    prepared = prepare(job, {}, settings, terminal, dry_run="--dry-run" in switches, in_place=True)
-    return jobs.run_one(prepared, terminal, switches)
+    job = _job(options, (*options.arguments, *options.words))
+    return jobs.run_one(partial(prepare, job, {}, settings, in_place=True), options)
 
 
 def _job(options: argparse.Namespace, arguments: tuple[str, ...]) -> Job:

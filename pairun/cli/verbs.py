@@ -1,4 +1,4 @@
-"""Each verb is the module of its name in this package, with a `main(argv)` that gives the exit status."""
+"""Each verb is the module of its name here: `configure` adds its options, and `main` gives the exit status."""
 
 VERBS = {
     "demo": "train and score a small model on 1 ps and 2 workers, with no server or download",
@@ -16,5 +16,6 @@ VERBS = {
     "completion": "print a completion script for bash, zsh or fish",
     "table": "import, export, show, list and drop tables",
     "oss": "copy, list and remove files in buckets",
+    "xflow": "add, list and remove the workflows that -name can name",
     "runtime": "install, list and remove old TensorFlow runtimes",
 }

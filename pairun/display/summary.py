@@ -1,5 +1,8 @@
 """The closing lines of a job."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pairun.base.errors import indented
 from pairun.base.units import counted, duration
 from pairun.history.status import Status
@@ -13,3 +16,8 @@ def summary(status: Status) -> str:
         headline += f": {status['message']}"
     outputs = [f"{url}: {counted(rows, 'row')}" for url, rows in status["outputs"].items()]
     return indented("\n".join([headline, *status["details"], *outputs]))
+
+
+def expansion_in_words(xflow: Mapping[str, Any]) -> str:
+    """The command that named an xflow, and the statements that it became."""
+    return "\n".join([xflow["command"], f"-- the xflow {xflow['name']} made this of it:", *xflow["statements"]])

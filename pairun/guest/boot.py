@@ -6,6 +6,7 @@ import os
 import sys
 
 from . import hooks
+from .imports import load
 
 _FAILED_EXIT_SECONDS = 10
 
@@ -61,7 +62,13 @@ def run_script(arguments: list[str]) -> None:
 
 def _limit_exit(status: int) -> None:
     """Python waits at exit for threads and children that may never end, and a failure must not go unseen all night."""
-    if "threading" in sys.modules:
-        timer = sys.modules["threading"].Timer(_FAILED_EXIT_SECONDS, os._exit, [status])
-        timer.daemon = True
-        timer.start()
+    if "threading" not in sys.modules:
+        return
+    # Not a Timer: on Python 2 that polls, and prints a traceback when it wakes among modules that exit has emptied.
+    sleep, leave, seconds = load("time").sleep, os._exit, _FAILED_EXIT_SECONDS
+
+    def leave_later() -> None:
+        sleep(seconds)
+        leave(status)
+
+    load("thread" if sys.version_info[0] == 2 else "_thread").start_new_thread(leave_later, ())

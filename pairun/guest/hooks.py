@@ -26,6 +26,9 @@ _PATCHES = (
     "fixes.sync_replicas",
     "fixes.run_config",
     "fixes.keras_fit",
+    "fixes.summary_hook",
+    "pai_build.arguments",
+    "tables.queue_checkpoints",
     "legacy.flags",
     "legacy.protocols",
     "legacy.api",
@@ -93,6 +96,7 @@ def _register_patches() -> None:
 def _patch_tensorflow(tf: Any) -> None:
     _guest("legacy.api").patch_tensorflow(tf)
     _guest("tables.install").patch_tensorflow(tf)
+    _guest("pai_build.install").patch_tensorflow(tf)
     _guest("files.install").patch_tensorflow(tf)
     _state["patched"] = True
     if not _state["preloading"]:

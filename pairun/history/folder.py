@@ -39,7 +39,7 @@ class JobFolder:
     def of(cls, spec: Spec) -> JobFolder:
         return cls(os.path.join(jobs_root(spec.settings.home), spec.id))
 
-    def create(self, spec: Spec, tables_plan: Mapping[str, Any]) -> None:
+    def create(self, spec: Spec, tables_plan: Mapping[str, Any], xflow: Mapping[str, Any] | None = None) -> None:
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         os.mkdir(self.path, 0o700)
         os.mkdir(self.file("logs"), 0o700)
@@ -49,6 +49,8 @@ class JobFolder:
             self.write("secrets.json", spec.to_json())
         if tables_plan:
             self.write("tables.json", {"plan": tables_plan})
+        if xflow:
+            self.write("xflow.json", xflow)
 
     def file(self, name: str) -> str:
         return f"{self.path}/{name}"
@@ -86,6 +88,10 @@ class JobFolder:
     def tables_plan(self) -> dict[str, Any]:
         plan: dict[str, Any] = (self.read("tables.json") or {}).get("plan", {})
         return plan
+
+    def xflow(self) -> dict[str, Any] | None:
+        """The source of the xflow that made this job, if one did."""
+        return self.read("xflow.json")
 
     def stored_status(self) -> dict[str, Any] | None:
         """What the supervisor last wrote. `JobHandle.status` also checks that it is still true."""

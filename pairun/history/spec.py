@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from pairun.base.secrets import mask_arguments, mask_params, secret_values
+from pairun.base.secrets import mask_arguments, mask_params, mask_text, secret_values
 from pairun.config.settings import Settings
 from pairun.job.model import Job
+from pairun.language.formatting import format_command
+from pairun.language.statements import Pai
 
 
 class Program(NamedTuple):
@@ -24,6 +26,23 @@ class Program(NamedTuple):
     in_place: bool = False  # the script runs where it lies, from the spec's directory, and not from a copy
 
 
+class Origin(NamedTuple):
+    """The command that the user typed, where that named an xflow."""
+
+    name: str
+    project: str | None
+    job_name: str | None
+    params: Mapping[str, str]
+    statements: Sequence[str] = ()  # what it became, up to and including this job, with secrets masked
+
+    def secrets(self) -> list[str]:
+        return secret_values(f"--{key}={value}" for key, value in self.params.items())
+
+    def to_status(self) -> dict[str, Any]:
+        command = format_command(Pai(self.name, self.project, self.params, self.job_name))
+        return {"name": self.name, "command": mask_text(command, self.secrets()), "statements": list(self.statements)}
+
+
 class Spec(NamedTuple):
     id: str
     created: float
@@ -36,21 +55,31 @@ class Spec(NamedTuple):
     hosts: Sequence[Sequence[str]]  # the names of each host's tasks
     hyperparameters: Sequence[str] = ()
     volumes: Sequence[str] = ()  # local folders
+    origin: Origin | None = None
 
     def secrets(self) -> list[str]:
-        words = [f"--{key}={value}" for key, value in self.params.items()]
+        params = [*self.params.items(), *(self.origin.params.items() if self.origin else ())]
+        words = [f"--{key}={value}" for key, value in params]
         return secret_values([*self.job.user_arguments, *self.hyperparameters, *words])
 
     def masked(self) -> Self:
+        # An xflow may pass a secret on under a name that does not give it away.
+        typed = self.origin.secrets() if self.origin else []
+
+        def params(given: Mapping[str, str]) -> dict[str, str]:
+            return {key: mask_text(value, typed) for key, value in mask_params(given).items()}
+
+        arguments = tuple(mask_text(word, typed) for word in mask_arguments(self.job.user_arguments))
         return self._replace(
-            params=mask_params(self.params),
-            job=self.job._replace(user_arguments=tuple(mask_arguments(self.job.user_arguments))),
+            params=params(self.params),
+            job=self.job._replace(user_arguments=arguments, tags=self.job.tags and mask_text(self.job.tags, typed)),
             hyperparameters=mask_arguments(self.hyperparameters),
+            origin=self.origin and self.origin._replace(params=params(self.origin.params)),
         )
 
     def to_json(self) -> dict[str, Any]:
         nested = {"job": self.job.to_json(), "settings": self.settings._asdict(), "program": self.program._asdict()}
-        return {**self._asdict(), **nested}
+        return {**self._asdict(), **nested, "origin": self.origin and self.origin._asdict()}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -58,4 +87,5 @@ class Spec(NamedTuple):
         fields["job"] = Job.from_json(stored["job"])
         fields["settings"] = Settings(**{k: v for k, v in stored["settings"].items() if k in Settings._fields})
         fields["program"] = Program(**stored["program"])
+        fields["origin"] = stored.get("origin") and Origin(**stored["origin"])
         return cls(**fields)

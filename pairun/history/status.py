@@ -28,6 +28,7 @@ def pending_status(spec: Spec) -> Status:
         "commit_started": False,
         "outputs": {},  # table URL -> rows committed
         "tasks": [{"task": task.name, "state": "pending", "attempts": 0, "exit_code": None} for task in spec.job.tasks],
+        **({"xflow": spec.origin.to_status()} if spec.origin else {}),
     }
 
 

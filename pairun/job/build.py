@@ -26,7 +26,7 @@ _NEAR_MISS_CUTOFF = 0.8
 
 
 def build_job(pai: Pai, settings: Settings, feedback: Feedback) -> Job:
-    _check_algorithm(pai)
+    _check_names(pai)
     _check_other_keys(pai, feedback)
     given = {key: parameter for key, parameter in PARAMETERS.items() if _text(pai, key, parameter)}
     fields = {parameter.field: _read(pai, key, parameter) for key, parameter in given.items()}
@@ -47,10 +47,8 @@ def build_job(pai: Pai, settings: Settings, feedback: Feedback) -> Job:
     return Job(pai.name, pai.project, standalone=standalone, hung_seconds_given="hung_seconds" in fields, **fields)
 
 
-def tensorboard_dir(pai: Pai) -> str | None:
-    """The folder to show, if this is a command for TensorBoard."""
-    if pai.name.lower() != "tensorboard":
-        return None
+def tensorboard_dir(pai: Pai) -> str:
+    """The folder that a command for TensorBoard shows."""
     parameter = TENSORBOARD_PARAMETERS["summaryDir"]
     if not _text(pai, "summaryDir", parameter):
         for key in pai.params:
@@ -60,11 +58,7 @@ def tensorboard_dir(pai: Pai) -> str | None:
     return str(_read(pai, "summaryDir", parameter))
 
 
-def _check_algorithm(pai: Pai) -> None:
-    if not pai.name.lower().startswith("tensorflow"):
-        hint = did_you_mean(pai.name.rstrip("0123456789"), ("tensorflow", "tensorboard"))
-        message = f"cannot run the algorithm {quoted(pai.name)}{hint}\npairun runs -name tensorflow* and tensorboard"
-        raise pai.place_of("-name").value.error(message)
+def _check_names(pai: Pai) -> None:
     for option, text in (("-name", pai.name), ("-project", pai.project), ("-jobname", pai.job_name)):
         try:
             values.job_name(text or "")
@@ -83,7 +77,7 @@ def _check_other_keys(pai: Pai, feedback: Feedback) -> None:
     if ignored := [key for key in pai.params if key in IGNORED_PARAMETERS]:
         feedback.notice(f"ignored, since they only tune PAI itself: {_listed(ignored)}")
     if unknown:
-        feedback.notice(
+        feedback.warn(
             f"warning: unknown and ignored: {_listed(unknown)}; the script's own flags go in -DuserDefinedParameters"
         )
 

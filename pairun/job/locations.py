@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 
 from pairun.base.errors import InputError
@@ -31,6 +32,7 @@ def comma_list(read: Callable[[str], str]) -> Callable[[str], tuple[str, ...]]:
 
 def file(text: str) -> str:
     """An OSS URL loses its host and any keys. Other kinds are told apart when they are fetched."""
+    _check_is_one(text)
     return _plain_oss_url(text) if _is_oss(text) else text
 
 
@@ -46,7 +48,18 @@ def bucket(text: str) -> str:
     return _plain_oss_url(text).removesuffix("/") + "/"
 
 
+def split_urls(text: str) -> list[str]:
+    """Cuts at each comma that starts another URL or absolute path. Any other comma is part of a name."""
+    return [item.strip() for item in re.split(r",(?=\s*(?:[A-Za-z][A-Za-z0-9]*:/|~?/))", text)]
+
+
+def folders(text: str) -> str:
+    """Scripts that take several folders get them as one comma list."""
+    return ",".join(map(folder, split_urls(text)))
+
+
 def folder(text: str) -> str:
+    _check_is_one(text)
     if _is_oss(text):
         return _plain_oss_url(text)
     path = text.removeprefix("file://").removeprefix("file:")
@@ -98,6 +111,11 @@ def first_oss_host(text: str) -> str | None:
             if host := parse_oss_url(item).host:
                 return host
     return None
+
+
+def _check_is_one(text: str) -> None:
+    if any("://" in item for item in split_urls(text)[1:]):
+        raise ValueProblem("takes one URL, not a comma list")
 
 
 def _absolute(path: str) -> str:

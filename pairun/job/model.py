@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from pairun.job.locations import split_urls
+
 
 class Role(NamedTuple):
     count: int  # type: ignore[assignment]  # PAI's name for it; it hides tuple.count
@@ -47,6 +49,10 @@ class Job(NamedTuple):
     oss_host: str | None = None  # from -DossHost, or else the first host that a URL named
     # False for `pairun train`, whose scripts get TF_CONFIG and their own arguments alone.
     pai_flags: bool = True
+
+    @property
+    def checkpoint_dirs(self) -> list[str]:
+        return split_urls(self.checkpoint_dir) if self.checkpoint_dir else []
 
     @property
     def tasks(self) -> list[Task]:

@@ -30,7 +30,9 @@ PARAMETERS = {
         "comma list of tables to read: odps://PROJECT/tables/TABLE[/KEY=VALUE...]",
     ),
     "outputs": Parameter("outputs", locations.outputs, "comma list of tables or partitions to overwrite on success"),
-    "checkpointDir": Parameter("checkpoint_dir", locations.folder, "an oss:// or local folder"),
+    "checkpointDir": Parameter(
+        "checkpoint_dir", locations.folders, "an oss:// or local folder, or a comma list of them"
+    ),
     "cluster": Parameter(
         "cluster",
         read_cluster,

@@ -27,6 +27,8 @@ def parse_argv(words: Sequence[str]) -> Pai:
         position += len(piece) + 1
     if placed and placed[0].text.lower() == "pai":
         del placed[0]
+    if placed and placed[-1].text in (";", "\uff1b"):
+        del placed[-1]
     return read_options(placed, line)
 
 

@@ -83,7 +83,7 @@ def _not_an_option(word: Word, option: str) -> InputError:
         elif not hint:
             hint = f"; did you mean {quoted('-D' + option[1:].removeprefix('d'))}?"
         return _around_equals(word.place)[0].error(f"unknown option {quoted(option)}{hint}")
-    if word.text.lower() in ("pai", "use", "set", "create", "drop", "alter", "add"):
+    if word.text.lower() in ("pai", "use", "set", "create", "drop", "alter", "add", "tunnel", "desc", "show", "read"):
         advice = 'end the statement before it with ";"'
     elif word.text.startswith("="):
         advice = 'put no blank before "="'

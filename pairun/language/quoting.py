@@ -12,13 +12,18 @@ QUOTES = "\"'" + CURLY_DOUBLE + CURLY_SINGLE
 LONG_DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uff0d"
 
 _FAMILIES = ('"', "'", CURLY_DOUBLE, CURLY_SINGLE)
-_QUOTED = "|".join(rf"[{marks}](?:[^{marks}\\]++|\\.)*+[{marks}]" for marks in _FAMILIES)
+_QUOTED = "|".join(rf"[{marks}][^{marks}\\]*(?:\\.[^{marks}\\]*)*[{marks}]" for marks in _FAMILIES)
 _ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 
 
 def unquote(word: str) -> str:
     """A word's text. Outside quotes a backslash stays, unless it escapes a quote."""
     return re.sub(rf"(?s)({_QUOTED})|\\([{QUOTES}])|\\.", _piece, word)
+
+
+def without_quotes(word: str) -> str:
+    """Like `unquote`, but every backslash stays."""
+    return re.sub(rf"(?s)({_QUOTED})|\\.", lambda match: match[1][1:-1] if match[1] else match[0], word)
 
 
 def is_quoted(text: str) -> bool:

@@ -11,30 +11,29 @@ from pairun.language.grammars import parser, unexpected_span
 from pairun.language.options import Word
 from pairun.language.places import Place, quoted
 from pairun.language.quoting import unquote
-from pairun.language.statements import AlterPartition, Column, CreateTable, DropTable, Statement, Unsupported
+from pairun.language.statements import (
+    AlterPartition,
+    Column,
+    CreateTable,
+    Describe,
+    DropTable,
+    PartitionSpec,
+    Read,
+    SelectConstants,
+    ShowPartitions,
+    ShowTables,
+    ShowXflows,
+    Statement,
+    Unsupported,
+)
 
 _OWN_VERBS = ("pai", "use", "set", "add", "create", "drop", "alter")
+_QUERY_VERBS = ("desc", "describe", "show", "list", "ls", "read", "select")
 _OTHER_VERBS = (
-    *("alias", "analyze", "clone", "cost", "count", "delete", "desc", "describe", "exit", "explain", "from", "fs"),
-    *(
-        "get",
-        "grant",
-        "insert",
-        "jar",
-        "kill",
-        "list",
-        "load",
-        "ls",
-        "merge",
-        "msck",
-        "purge",
-        "put",
-        "q",
-        "quit",
-        "read",
-    ),
-    *("remove", "restore", "revoke", "select", "setproject", "show", "status", "truncate", "tunnel", "unload"),
-    *("unset", "update", "values", "wait", "whoami", "with", "("),
+    *("alias", "analyze", "clone", "cost", "count", "delete", "exit", "explain", "from", "fs", "get", "grant"),
+    *("insert", "jar", "kill", "load", "merge", "msck", "purge", "put", "q", "quit", "remove", "restore", "revoke"),
+    *("setproject", "status", "truncate", "tunnel", "unload", "unset", "update", "values", "wait", "whoami", "with"),
+    *("(", *_QUERY_VERBS),
 )
 _USAGE = {
     "create": "create table [if not exists] NAME (COLUMN TYPE, ...) [partitioned by (KEY TYPE, ...)] [lifecycle DAYS];",
@@ -44,23 +43,56 @@ _USAGE = {
 
 
 def read_sql(words: list[Word], place: Place) -> Statement:
-    kind = _unsupported_kind(words)
-    if kind:
+    verb = words[0].place.written.lower()
+    if verb not in _QUERY_VERBS and (kind := _unsupported_kind(words)):
         return Unsupported(kind, place)
     try:
         tree: Any = parser("sql").parse(place.written)
     except UnexpectedInput as error:
+        if verb in _QUERY_VERBS:  # each has more forms in the console than here
+            return Unsupported(verb, place)
         span = unexpected_span(error)
         at = _part(place, *span) if span else words[-1].place
         problem = f"unexpected {quoted(at.written)} in this statement" if span else "this statement ends too soon"
         raise at.error(f"{problem}\nwrite: {_USAGE[_keywords(words)[0]]}") from None
-    if tree.data == "create_table":
-        return _create_table(tree, place)
-    if tree.data == "drop_table":
-        return DropTable(_table(tree.children[1]), tree.children[0] is not None, place)
-    table, lenient, *partitions = tree.children
-    specs = tuple(tuple((_text(pair.children[0]), _text(pair.children[1])) for pair in p.children) for p in partitions)
-    return AlterPartition(_table(table), tree.data == "add_partitions", lenient is not None, specs, place)
+    return _statement(tree, place)
+
+
+def _statement(tree: Any, place: Place) -> Statement:
+    match tree.data, tree.children:
+        case "create_table", _:
+            return _create_table(tree, place)
+        case "drop_table", [if_exists, table]:
+            return DropTable(_table(table), if_exists is not None, place)
+        case "add_partitions" | "drop_partitions", [table, lenient, *partitions]:
+            adds = tree.data == "add_partitions"
+            return AlterPartition(_table(table), adds, lenient is not None, tuple(map(_partition, partitions)), place)
+        case "describe", [table, partition]:
+            return Describe(_table(table), _partition(partition), place)
+        case "show_tables", [project, like]:
+            return ShowTables(project and _text(project), like and _text(like), place)
+        case "show_partitions", [table]:
+            return ShowPartitions(_table(table), place)
+        case "show_xflows", [project]:
+            return ShowXflows(project and _text(project), place)
+        case "read", [table, names, partition, limit]:
+            columns = tuple(map(_text, names.children)) if names else ()
+            return Read(_table(table), columns, _partition(partition), limit and _text(limit), place)
+    constants = [constant.children for constant in tree.children]
+    names = tuple(_text(name).lower() if name else f"_c{index}" for index, (_, name) in enumerate(constants))
+    return SelectConstants(names, tuple(_constant(value) for value, _ in constants), place)
+
+
+def _partition(tree: Any) -> PartitionSpec:
+    return tuple((_text(pair.children[0]), _text(pair.children[1])) for pair in tree.children) if tree else ()
+
+
+def _constant(token: Any) -> str | int | float | bool | None:
+    if token.type == "QUOTED":
+        return _text(token)
+    if token.type == "NUMBER":
+        return int(token) if token.lstrip("+-").isdecimal() else float(token)
+    return {"true": True, "false": False, "null": None}[token.lower()]
 
 
 def _keywords(words: list[Word]) -> list[str]:
@@ -74,7 +106,7 @@ def _unsupported_kind(words: list[Word]) -> str | None:
     verb, noun = [*keywords, ""][:2]
     if verb not in _USAGE:
         if verb in _OTHER_VERBS or verb.startswith("@"):
-            return f"{verb} {noun}" if verb in ("insert", "truncate", "tunnel") else verb
+            return f"{verb} {noun}" if verb in ("insert", "truncate") else verb
         match = near_miss(verb, _OWN_VERBS, cutoff=0.65) or near_miss(verb, _OTHER_VERBS)
         hint = f'; did you mean "{match}"?' if match else '; a command starts with "pai"'
         raise words[0].place.error(f"unknown statement {quoted(words[0].text)}{hint}")

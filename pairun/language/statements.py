@@ -83,8 +83,7 @@ class TunnelOption(NamedTuple):
 class Tunnel(NamedTuple):
     uploads: bool  # else it downloads
     path: str
-    table: str
-    partition: PartitionSpec
+    table: str  # [project.]table[/key=value,...]
     options: tuple[TunnelOption, ...]
     place: Place
 
@@ -115,7 +114,7 @@ class Read(NamedTuple):
     table: str
     columns: tuple[str, ...]  # none for all
     partition: PartitionSpec
-    limit: int | None
+    limit: str | None
     place: Place
 
 
@@ -132,4 +131,6 @@ class Unsupported(NamedTuple):
     place: Place
 
 
-Statement = Pai | Use | CreateTable | DropTable | AlterPartition | AddResource | Unsupported
+TableChange = CreateTable | DropTable | AlterPartition
+Query = Describe | ShowTables | ShowPartitions | ShowXflows | Read | SelectConstants
+Statement = Pai | Use | TableChange | AddResource | Tunnel | Query | Unsupported

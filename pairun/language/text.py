@@ -10,12 +10,14 @@ from lark import UnexpectedInput
 
 from pairun.base.errors import InputError, did_you_mean
 from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT, decode_text, tidied
+from pairun.base.units import counted
 from pairun.language.grammars import parser, unexpected_span
 from pairun.language.options import Word, read_options
 from pairun.language.places import Place, ValueProblem, quoted, whole
 from pairun.language.quoting import QUOTES, is_quoted, unquote
 from pairun.language.sql import read_sql
 from pairun.language.statements import AddResource, OptionPlace, Pai, Statement, Unsupported, Use
+from pairun.language.tunnel import read_tunnel
 
 MAX_WORDS = 200_000
 MAX_PROPERTIES = 100
@@ -33,17 +35,25 @@ def read_command_file(path: str) -> str:
     return decode_text(data, "stdin" if path == "-" else path)
 
 
-def parse_text(text: str, origin: str = "-e") -> list[Statement]:
-    """`set` gives no statement of its own: it changes the pai statements after it."""
+def parse_text(text: str, origin: str = "-e", first: int = 1) -> list[Statement]:
+    """`set` gives no statement of its own: it changes the pai statements after it.
+
+    Of the statements before number `first`, only `use` and `set` count.
+    """
     if len(text) > MAX_TEXT_BYTES:
         raise InputError(f"{origin} is longer than {TEXT_LIMIT}")
     source = whole(tidied(text, origin), "stdin" if origin == "-" else origin)
     statements: list[Statement] = []
     properties: dict[str, Word] = {}
-    for tree in _split(source):
+    trees = _split(source)
+    if first > max(1, len(trees)):
+        raise InputError(f"-k {first}: {source.origin} has only {counted(len(trees), 'statement')}")
+    for number, tree in enumerate(trees, 1):
         words = [_word(source.between(token.start_pos, token.end_pos)) for token in tree.children]
         place = source.between(words[0].place.start, words[-1].place.end)
-        verb = words[0].text.lower() if tree.data == "command" else None
+        verb = words[0].text.lower() if tree.data != "sql" else None
+        if number < first and verb not in ("use", "set"):
+            continue
         if verb == "pai":
             statements.append(_overridden(read_options(words[1:], words[0].place), properties))
             continue
@@ -56,6 +66,8 @@ def parse_text(text: str, origin: str = "-e") -> list[Statement]:
             statements.append(_read_use(words, place))
         elif verb == "add":
             statements.append(_read_add(words, place))
+        elif verb == "tunnel":
+            statements.append(read_tunnel([word.place for word in words[1:]], place))
         else:
             statements.append(read_sql(words, place))
     return statements

@@ -12,7 +12,7 @@ from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
 from pairun.language.places import Place
 from pairun.language.statements import Pai, Statement, Unsupported
 
-VARIABLE = r"\$(?:\{([^{}\n]{1,200}+)\}|([A-Za-z_][A-Za-z0-9_]*+))"
+VARIABLE = r"\$(?:\{([^{}\n]{1,200})\}|([A-Za-z_][A-Za-z0-9_]*))"
 
 AnyStatement = TypeVar("AnyStatement", bound=Statement)
 

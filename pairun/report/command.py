@@ -11,6 +11,8 @@ from pairun.language.statements import Pai
 
 def command_of(spec: Spec) -> str:
     job = spec.job
+    if spec.origin:
+        return str(spec.origin.to_status()["command"])
     if job.pai_flags:
         return format_command(Pai(job.algorithm, job.project, spec.params))
     workers = job.cluster["worker"]

@@ -45,6 +45,7 @@ def _sections(record: JobRecord, jobs: int) -> dict[str, Any]:
     return {
         "record": record,
         "command": command_of(record.spec),
+        "expansion": record.spec.origin.statements if record.spec.origin else (),
         "findings": findings(record),
         "lanes": timeline.lanes(tasks, record.span, _MOST_TIMELINE_MARKS // jobs),
         "grid": plots.plot_tasks(record, tasks, _MOST_POINTS // jobs),

@@ -12,25 +12,25 @@ from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, local_path, resolve
 
 
-def check_buckets(job: Job, settings: Settings) -> None:
+def check_buckets(job: Job, settings: Settings, makes_bucket: bool = True) -> None:
     """The store must answer, and the checkpoints must have somewhere to go. In a folder, their bucket is made."""
     for url in job.buckets:
         if local_path(url, settings, job.oss_host) is None:
             # Commands often list buckets that their script never opens, so an absent one stops nothing.
             with storage_errors(f"-Dbuckets: {display(url)}"):
                 _bucket_exists(url, settings, job.oss_host)
-    if job.checkpoint_dir:
-        with storage_errors(f"-DcheckpointDir: {display(job.checkpoint_dir)}"):
-            _check_checkpoint_dir(job.checkpoint_dir, settings, job.oss_host)
+    for url in job.checkpoint_dirs:
+        with storage_errors(f"-DcheckpointDir: {display(url)}"):
+            _check_checkpoint_dir(url, settings, job.oss_host, makes_bucket)
 
 
-def _check_checkpoint_dir(url: str, settings: Settings, oss_host: str | None) -> None:
+def _check_checkpoint_dir(url: str, settings: Settings, oss_host: str | None, makes_bucket: bool) -> None:
     path = local_path(url, settings, oss_host)
     if path is None:
         if not _bucket_exists(url, settings, oss_host):
             raise _absent_bucket(url, settings, oss_host)
         return
-    if is_oss_url(url) and (bucket := local_path(f"oss://{parse_oss_url(url).bucket}", settings)):
+    if makes_bucket and is_oss_url(url) and (bucket := local_path(f"oss://{parse_oss_url(url).bucket}", settings)):
         os.makedirs(bucket, exist_ok=True)
     while not os.path.exists(path):
         path = os.path.dirname(path)

@@ -1,97 +1,144 @@
-"""The statements round a pai command: checked all together, then run one by one."""
+"""The statements round a pai command that change something: tables, resources and files."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
+from pairun.base.units import counted
 from pairun.config.settings import Settings
-from pairun.job.build import build_job, tensorboard_dir
 from pairun.language.places import Place, quoted
 from pairun.language.statements import (
     AddResource,
     AlterPartition,
     CreateTable,
+    Describe,
     DropTable,
-    Pai,
+    Read,
+    ShowPartitions,
     Statement,
+    TableChange,
+    Tunnel,
     Unsupported,
     Use,
 )
+from pairun.warehouse.urls import Partition, TableRef, checked_name, make_table, parse_table
 
 if TYPE_CHECKING:
-    from pairun.warehouse.urls import Partition, TableRef
+    from pairun.tablefiles.tunnel.options import TunnelOptions
 
-SUPPORTED = "pai, use, set, create table, drop table, alter table ... add | drop partition, and add file | archive | py"
-
-
-def check(statements: Sequence[Statement], settings: Settings, feedback: Feedback) -> None:
-    """Refuses what cannot run, and changes nothing. Variables must have been filled."""
-    for statement in statements:
-        if isinstance(statement, Unsupported):
-            message = f"cannot run {quoted(statement.kind)}, so nothing was run\npairun runs {SUPPORTED}"
-            raise statement.place.error(message)
-    follows_a_job = False
-    for statement in statements:
-        if isinstance(statement, Pai):
-            # Its notices are given when its turn comes.
-            if tensorboard_dir(statement) is None:
-                build_job(statement, settings, Feedback())
-            follows_a_job = True
-        elif isinstance(statement, Use):
-            settings = _use(statement, settings)
-        elif isinstance(statement, AddResource):
-            if not follows_a_job:  # which may be what writes the file
-                _check_resource(statement, settings)
-        elif not isinstance(statement, Unsupported):
-            _check_table_statement(statement, settings)
-    if any(isinstance(statement, CreateTable) and statement.has_lifecycle for statement in statements):
-        feedback.notice("lifecycle is ignored: a table stays until it is dropped")
+DEFAULT_READ_ROWS = 100_000
+MAX_READ_ROWS = 10_000_000
+SUPPORTED = (
+    "pai, use, set, create table, drop table, alter table ... add | drop partition, add file | archive | py, "
+    "tunnel upload | download, desc, show, read, and select of constants"
+)
+_FORMS = {
+    "desc": "desc TABLE [partition (KEY='VALUE', ...)];",
+    "show": "show tables [in PROJECT] [like 'x%']; show partitions TABLE; or show xflows;",
+    "read": "read TABLE [(COLUMN, ...)] [partition (KEY='VALUE', ...)] [ROWS];",
+}
 
 
-def execute(statement: Statement, settings: Settings, feedback: Feedback) -> Settings:
-    """Runs a statement that has passed `check`, other than pai. Gives the settings for those after it."""
-    assert not isinstance(statement, Pai | Unsupported)
-    if isinstance(statement, Use):
-        return _use(statement, settings)
-    with _pointing_at(statement.place):
+def refusal(statement: Unsupported) -> InputError:
+    if form := _FORMS.get({"describe": "desc", "list": "show", "ls": "show"}.get(statement.kind, statement.kind)):
+        return statement.place.error(f"cannot run this form of {quoted(statement.kind)}\nwrite: {form}")
+    return statement.place.error(f"cannot run {quoted(statement.kind)}, so nothing was run\npairun runs {SUPPORTED}")
+
+
+def check(statement: Statement, settings: Settings) -> None:
+    """Refuses what is wrong with the statement's own words. Variables must have been filled."""
+    if isinstance(statement, TableChange):
+        _check_table_statement(statement, settings)
+    elif isinstance(statement, Tunnel):
+        tunnel_parts(statement, settings)
+    elif isinstance(statement, Describe | ShowPartitions | Read):
+        with pointing_at(statement.place):
+            table_of(statement.table, settings, () if isinstance(statement, ShowPartitions) else statement.partition)
+            if isinstance(statement, Read):
+                row_limit(statement)
+
+
+def change(statement: TableChange | AddResource | Tunnel, settings: Settings, feedback: Feedback) -> None:
+    if isinstance(statement, Tunnel):
+        _tunnel(statement, settings, feedback)
+        return
+    with pointing_at(statement.place):
         if isinstance(statement, AddResource):
             _add_resource(statement, settings, feedback)
         else:
             _change_table(statement, settings, feedback)
-    return settings
 
 
 @contextmanager
-def _pointing_at(place: Place) -> Iterator[None]:
+def pointing_at(place: Place) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise place.error(str(error)) from None
+        error.args = place.error(str(error)).args  # it keeps its kind
+        raise
 
 
-def _use(statement: Use, settings: Settings) -> Settings:
-    from pairun.warehouse.urls import checked_name
-
-    with _pointing_at(statement.place):
+def use(statement: Use, settings: Settings) -> Settings:
+    with pointing_at(statement.place):
         return settings._replace(project=checked_name(statement.project, "project"))
 
 
-def _table(name: str, settings: Settings, partition: Partition = ()) -> TableRef:
-    from pairun.warehouse.urls import make_table
-
+def table_of(name: str, settings: Settings, partition: Partition = ()) -> TableRef:
     project, dot, table = name.rpartition(".")
     return make_table(project if dot else settings.project, table, partition)
 
 
-def _check_table_statement(statement: CreateTable | DropTable | AlterPartition, settings: Settings) -> None:
-    with _pointing_at(statement.place):
+def columns(table: str, settings: Settings) -> list[tuple[str, str]]:
+    """The name and type of each column, less the partition keys, as an xflow asks for them."""
+    from pairun.warehouse.catalog import table_schema
+    from pairun.warehouse.types import type_name
+
+    schema = table_schema(parse_table(table, settings.project), settings)
+    return [(field.name, type_name(field.type)) for field in schema]
+
+
+def row_limit(statement: Read) -> int:
+    text = str(DEFAULT_READ_ROWS) if statement.limit is None else statement.limit
+    if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text) <= MAX_READ_ROWS):
+        raise InputError(
+            f"read takes a number of rows up to {MAX_READ_ROWS:,}, not {quoted(text)}\nwrite: {_FORMS['read']}"
+        )
+    return int(text)
+
+
+def tunnel_parts(statement: Tunnel, settings: Settings) -> tuple[TableRef, TunnelOptions]:
+    from pairun.tablefiles.tunnel.options import read_tunnel_options
+
+    with pointing_at(statement.place):
+        table = parse_table(statement.table, settings.project)
+        if table != table.all_rows:
+            raise InputError("tunnel takes a whole table or partition; remove the row range")
+        return table, read_tunnel_options(statement.options, statement.uploads)
+
+
+def _tunnel(statement: Tunnel, settings: Settings, feedback: Feedback) -> None:
+    from pairun.storage.filesystems import display
+    from pairun.tablefiles.tunnel.download import download
+    from pairun.tablefiles.tunnel.upload import upload
+
+    table, options = tunnel_parts(statement, settings)
+    with pointing_at(statement.place):
+        if statement.uploads:
+            count = upload(statement.path, table, options, settings, feedback)
+            feedback.notice(f"uploaded {counted(count, 'row')} to {table.label}")
+        else:
+            count = download(table, statement.path, options, settings, feedback)
+            feedback.notice(f"downloaded {counted(count, 'row')} to {display(statement.path)}")
+
+
+def _check_table_statement(statement: TableChange, settings: Settings) -> None:
+    with pointing_at(statement.place):
         for partition in statement.partitions if isinstance(statement, AlterPartition) else [()]:
-            _table(statement.table, settings, partition)
+            table_of(statement.table, settings, partition)
     if isinstance(statement, CreateTable):
         _check_columns(statement, settings)
 
@@ -100,11 +147,11 @@ def _check_columns(statement: CreateTable, settings: Settings) -> None:
     from pairun.warehouse.types import declared_schema, parse_type
 
     for column in (*statement.columns, *statement.partition_keys):
-        with _pointing_at(column.place):
+        with pointing_at(column.place):
             parse_type(column.type)
-    with _pointing_at(statement.place):
+    with pointing_at(statement.place):
         if statement.like:
-            _table(statement.like, settings)
+            table_of(statement.like, settings)
         else:
             declared_schema(*_declaration(statement))
 
@@ -113,29 +160,20 @@ def _declaration(statement: CreateTable) -> tuple[list[tuple[str, str]], list[st
     return [(each.name, each.type) for each in statement.columns], [key.name for key in statement.partition_keys]
 
 
-def _change_table(statement: CreateTable | DropTable | AlterPartition, settings: Settings, feedback: Feedback) -> None:
+def _change_table(statement: TableChange, settings: Settings, feedback: Feedback) -> None:
     from pairun.warehouse import catalog
 
-    table = _table(statement.table, settings)
+    table = table_of(statement.table, settings)
     if isinstance(statement, DropTable):
         catalog.drop_table(table, settings, statement.if_exists)
     elif isinstance(statement, AlterPartition):
         change = catalog.add_partition if statement.adds else catalog.drop_partition
         for partition in statement.partitions:
-            change(_table(statement.table, settings, partition), settings, statement.lenient)
+            change(table_of(statement.table, settings, partition), settings, statement.lenient)
     elif statement.like:
-        catalog.create_table_like(table, _table(statement.like, settings), settings, statement.if_not_exists)
+        catalog.create_table_like(table, table_of(statement.like, settings), settings, statement.if_not_exists)
     elif catalog.create_table(table, *_declaration(statement), settings, statement.if_not_exists):
         feedback.notice(f"created the table {table.name}")
-
-
-def _check_resource(statement: AddResource, settings: Settings) -> None:
-    from pairun.storage.filesystems import local_path, missing_file
-
-    with _pointing_at(statement.place):
-        path = local_path(statement.path, settings)
-        if path is not None and not os.path.exists(path):
-            raise missing_file(statement.path, settings, "the file to add")
 
 
 def _add_resource(statement: AddResource, settings: Settings, feedback: Feedback) -> None:

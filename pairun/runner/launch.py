@@ -43,7 +43,7 @@ def _new_folder(prepared: Prepared) -> Iterator[JobFolder]:
     folder = JobFolder.of(prepared.spec)
     try:
         try:
-            folder.create(prepared.spec, prepared.tables_plan)
+            folder.create(prepared.spec, prepared.tables_plan, prepared.xflow)
             folder.lock()
             folder.write_status(pending_status(prepared.spec))
         except OSError as error:

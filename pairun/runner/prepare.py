@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pairun.backends.base import backend_named, chosen_backend
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
-from pairun.code.scan.summary import Scan, scan_code
+from pairun.code.scan.summary import TOO_LARGE, Scan, scan_code
 from pairun.code.staging import Code, stage_code
 from pairun.config.settings import Settings
 from pairun.history.program import program_of
@@ -18,11 +18,16 @@ from pairun.runtimes.select import Runtime, choose_runtime
 
 MAX_HYPERPARAMETER_BYTES = 2**20
 
+# A check refuses exactly what a run does, and fills the caches as a run does, but changes no table or bucket.
+# A dry run installs nothing, asks no bucket, and lists among its problems what the runtime or scheduler would refuse.
+Mode = Literal["run", "check", "dry run"]
+
 
 class Prepared(NamedTuple):
     spec: Spec
     tables_plan: Mapping[str, Any]
     problems: tuple[str, ...]  # what may stop the script on its runtime
+    xflow: Mapping[str, Any] | None = None  # the source of the one that made this job
 
 
 def prepare(
@@ -30,13 +35,14 @@ def prepare(
     params: Mapping[str, str],
     settings: Settings,
     feedback: Feedback,
+    mode: Mode = "run",
     *,
-    dry_run: bool = False,
     code: Code | None = None,
     hyperparameters: Sequence[str] | None = None,
     in_place: bool = False,
 ) -> Prepared:
     """`code` and `hyperparameters` stand in for the job's files, to run what an earlier job ran."""
+    dry_run = mode == "dry run"
     backend = chosen_backend(settings)
     hosts = backend_named(backend).place(job, settings)
     shares_files = backend_named(backend).shares_files
@@ -48,14 +54,18 @@ def prepare(
     code = code or stage_code(job.script, job.entry_file, settings, feedback, job.oss_host)
     if hyperparameters is None:
         hyperparameters = _hyperparameters(job, settings)
-    volumes = _check_storage(job, settings, feedback, dry_run, shares_files)
+    volumes = _check_storage(job, settings, feedback, mode, shares_files)
     if in_place:
         from pairun.code.scan.program import scan_program
 
         scan = scan_program(*os.path.split(job.script))
     else:
         scan = scan_code(code, settings)
-    runtime = _runtime(job, code, scan, settings, feedback, dry_run) if shares_files else _foreseen(scan, settings)
+    runtime = (
+        _runtime(job, code, scan, settings, feedback, dry_run)
+        if shares_files
+        else _foreseen(code, scan, settings, dry_run)
+    )
     program = program_of(code, scan, runtime, settings)
     if in_place:
         program = program._replace(entry=job.script, in_place=True)
@@ -68,14 +78,20 @@ def prepare(
     if job.tables or job.outputs:
         from pairun.warehouse.plan import plan_tables
 
-        plan = plan_tables(job.tables, job.outputs, settings, feedback, None if dry_run else job_id)
+        plan = plan_tables(job.tables, job.outputs, settings, feedback, job_id if mode == "run" else None)
     return Prepared(spec, plan, (*(each.replace("\n", "; ") for each in problems), *runtime.problems))
 
 
-def _foreseen(scan: Scan, settings: Settings) -> Runtime:
+def _foreseen(code: Code, scan: Scan, settings: Settings, dry_run: bool) -> Runtime:
     """What is shown of a runtime that the hosts will choose."""
+    faults = (each for each in scan.findings if each.kind == "syntax_error" and each.name != TOO_LARGE)
+    problems = tuple(
+        f"{each.place}: syntax error: {each.name}" for each in faults if each.place.startswith(f"{code.entry}:")
+    )
+    if problems and not dry_run and not settings.python:  # another interpreter may take it
+        raise InputError(f"{problems[0]}\ncorrect it; Python will not load this file")
     tf_api = settings.tf_api if settings.tf_api != "auto" else "v1" if scan.tf_api == "v1" else "v2"
-    return Runtime(settings.python or "python", (), tf_api, False, (), {})
+    return Runtime(settings.python or "python", (), tf_api, False, problems, {})
 
 
 def _runtime(job: Job, code: Code, scan: Scan, settings: Settings, feedback: Feedback, dry_run: bool) -> Runtime:
@@ -107,12 +123,12 @@ def _hyperparameters(job: Job, settings: Settings) -> list[str]:
     return parse_hyperparameters(data, display(job.hyper_parameters))
 
 
-def _check_storage(job: Job, settings: Settings, feedback: Feedback, dry_run: bool, shares_files: bool) -> list[str]:
+def _check_storage(job: Job, settings: Settings, feedback: Feedback, mode: Mode, shares_files: bool) -> list[str]:
     """Gives the volumes' folders."""
-    if (job.buckets or job.checkpoint_dir) and not dry_run:
+    if (job.buckets or job.checkpoint_dir) and mode != "dry run":
         from pairun.runner.buckets import check_buckets
 
-        check_buckets(job, settings)
+        check_buckets(job, settings, makes_bucket=mode == "run")
     if not job.volumes or not shares_files:
         return list(job.volumes)
     from pairun.storage.volumes import stage_volumes

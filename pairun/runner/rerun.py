@@ -1,45 +1,84 @@
-"""Prepares a past job to run once more."""
+"""A past job's command, to run once more."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.code.staging import stored_code
 from pairun.config.settings import Settings
+from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.job.build import build_job
-from pairun.language.statements import Pai
-from pairun.language.variables import fill
-from pairun.runner.prepare import Prepared, prepare
+from pairun.language.statements import AddResource, AlterPartition, CreateTable, Pai, TableChange, Tunnel
+from pairun.runner.algorithms import BuiltIn
+from pairun.runner.prepare import Mode, Prepared, prepare
+from pairun.runner.script import Script
+
+if TYPE_CHECKING:
+    from pairun.xflow.store import Xflow
 
 # The options that say how a job runs. Where the data lies, and how long to wait, follow today's settings.
 CARRIED_SETTINGS = ("python", "tf_api", "tf_config", "max_restarts", "strict", "backend", "profile", "project")
 
 
-def prepare_again(
-    earlier: Spec, changes: Pai, variables: Mapping[str, str], settings: Settings, feedback: Feedback, dry_run: bool
-) -> Prepared:
-    old = earlier.job
-    if earlier.program.in_place:
-        return _prepare_in_place(earlier, changes, settings, feedback, dry_run)
-    filled = fill(changes, variables)
-    assert isinstance(filled, Pai)
-    # Relative paths were resolved from another folder.
-    resolved = {"script": old.script, "checkpointDir": old.checkpoint_dir, "hyperParameters": old.hyper_parameters}
-    kept = {**resolved, "ossHost": old.oss_host, "jobName": None if filled.job_name else old.name}
-    params = {**earlier.params, **{key: value for key, value in kept.items() if value}, **filled.params}
-    job = build_job(filled._replace(project=filled.project or old.project, params=params), settings, feedback)
-    code = None if "script" in filled.params else stored_code(earlier.program.digest, job.entry_file, settings)
-    hyperparameters = None if "hyperParameters" in filled.params else earlier.hyperparameters
-    return prepare(job, params, settings, feedback, dry_run=dry_run, code=code, hyperparameters=hyperparameters)
+class Rerun(Script):
+    """The command that the user typed, with changes. An xflow is the one that ran then, and is expanded anew."""
+
+    def __init__(self, folder: JobFolder, changes: Pai, variables: Mapping[str, str], settings: Settings) -> None:
+        super().__init__([changes], variables, settings)
+        (filled,) = self.statements
+        assert isinstance(filled, Pai)
+        self._folder = folder
+        self._earlier = earlier = folder.spec(with_secrets=True)
+        self._changed = filled.params
+        if origin := earlier.origin:
+            job_name = filled.job_name or origin.job_name
+            typed = Pai(origin.name, origin.project, origin.params, job_name)
+        else:
+            named = {} if filled.job_name else {"jobName": earlier.job.name}
+            typed = Pai(earlier.job.algorithm, earlier.job.project, {**earlier.params, **named}, filled.job_name)
+        places = {option: place for option, place in filled.places.items() if option != "-name"}
+        params = {**typed.params, **filled.params}
+        self.statements = [typed._replace(project=filled.project or typed.project, params=params, places=places)]
+
+    def algorithm(self, pai: Pai, settings: Settings) -> BuiltIn | Xflow:
+        if pai is self.statements[0] and (stored := self._folder.xflow()):
+            from pairun.xflow.store import Xflow
+
+            return Xflow.from_json(stored)
+        return super().algorithm(pai, settings)
+
+    def step(self, statement: TableChange | AddResource | Tunnel) -> TableChange | AddResource | Tunnel:
+        """The first run has made the xflow's tables."""
+        if isinstance(statement, CreateTable):
+            return statement._replace(if_not_exists=True)
+        return statement._replace(lenient=True) if isinstance(statement, AlterPartition) else statement
+
+    def prepare(self, pai: Pai, settings: Settings, feedback: Feedback, mode: Mode) -> Prepared:
+        earlier, old = self._earlier, self._earlier.job
+
+        def is_kept(key: str) -> bool:
+            value = pai.params.get(key)
+            return value == earlier.params.get(key) and value not in self._changed.values()
+
+        # Relative paths were resolved from another folder.
+        resolved = {"checkpointDir": old.checkpoint_dir, "ossHost": old.oss_host}
+        resolved |= {"script": old.script, "hyperParameters": old.hyper_parameters}
+        params = {**pai.params, **{key: value for key, value in resolved.items() if value and is_kept(key)}}
+        job = build_job(pai._replace(params=params), settings, feedback)
+        code = stored_code(earlier.program.digest, job.entry_file, settings) if is_kept("script") else None
+        hyperparameters = earlier.hyperparameters if is_kept("hyperParameters") else None
+        recorded = pai.params if earlier.origin else params  # the next rerun compares them with a new expansion
+        return prepare(job, recorded, settings, feedback, mode, code=code, hyperparameters=hyperparameters)
 
 
-def _prepare_in_place(earlier: Spec, changes: Pai, settings: Settings, feedback: Feedback, dry_run: bool) -> Prepared:
+def prepare_in_place(earlier: Spec, changes: Pai, settings: Settings, feedback: Feedback, mode: Mode) -> Prepared:
     if changes.params:
         raise InputError(f"job {earlier.id} came from `pairun train`, so it has no -D parameters to change")
-    prepared = prepare(earlier.job, {}, settings, feedback, dry_run=dry_run, in_place=True)
+    prepared = prepare(earlier.job, {}, settings, feedback, mode, in_place=True)
     if prepared.spec.program.digest != earlier.program.digest:
         raise InputError(f"{earlier.job.script} has changed since job {earlier.id}\nrun it with: pairun train FILE")
     return prepared._replace(spec=prepared.spec._replace(directory=earlier.directory))

@@ -12,8 +12,15 @@ from pairun.code.staging import Code
 from pairun.config.settings import Settings
 from pairun.job.model import Job
 from pairun.runtimes.candidates import Candidate, known_runtimes
-from pairun.runtimes.interpreter import Interpreter, inspect_interpreter, module_names
-from pairun.runtimes.preflight import Problem, language_problems, missing_imports
+from pairun.runtimes.interpreter import Interpreter, inspect_interpreter, module_names, syntax_error
+from pairun.runtimes.preflight import (
+    Problem,
+    entry_problem,
+    language_problems,
+    missing_imports,
+    on_runtime,
+    pai_tag_advice,
+)
 from pairun.runtimes.requirements import FILE_NAME, read_requirements
 from pairun.runtimes.select import Runtime
 
@@ -34,7 +41,8 @@ class _Packages(NamedTuple):
 def fit_runtime(
     job: Job, code: Code, scan: Scan, candidates: list[Candidate], settings: Settings, feedback: Feedback, dry_run: bool
 ) -> Runtime:
-    candidate, interpreter, problems = _first_that_fits(candidates, scan, settings)
+    candidate, interpreter, problems = _first_that_fits(candidates, code, scan, settings)
+    scan = on_runtime(scan, interpreter, settings.pai_version_tag)
     if not dry_run:
         _refuse_sure(problems)
     packages = _packages(code, scan, interpreter, settings, feedback, dry_run)
@@ -43,6 +51,8 @@ def fit_runtime(
     if not dry_run:
         _refuse_sure(problems)
         _warn_of_possible(problems, feedback)
+    if not settings.pai_version_tag and (advice := pai_tag_advice(scan, interpreter)):
+        feedback.warn(advice)
 
     if candidate.name:
         stand_in = "" if candidate.name == job.algorithm.lower() else f" for -name {job.algorithm}"
@@ -61,13 +71,18 @@ def fit_runtime(
 
 
 def _first_that_fits(
-    candidates: list[Candidate], scan: Scan, settings: Settings
+    candidates: list[Candidate], code: Code, scan: Scan, settings: Settings
 ) -> tuple[Candidate, Interpreter, list[Problem]]:
     """The best candidate that is not sure to fail, or else the best."""
     tried = []
     for candidate in candidates:
         interpreter = inspect_interpreter(candidate.executable(settings), settings)
-        problems = language_problems(scan, interpreter, known_runtimes(settings))
+        found = on_runtime(scan, interpreter, settings.pai_version_tag)
+        problems = language_problems(found, interpreter, known_runtimes(settings))
+        entry = os.path.join(code.folder, code.entry)
+        if all(each.likelihood < SURE for each in problems) and (error := syntax_error(entry, interpreter, settings)):
+            others = (each for each in problems if not each.cause.startswith(f"{code.entry}:{error[0]}: syntax"))
+            problems = [entry_problem(code.entry, *error, interpreter), *others]
         tried.append((candidate, interpreter, problems))
         if all(problem.likelihood < SURE for problem in problems):
             return tried[-1]
@@ -129,6 +144,6 @@ def _refuse_sure(problems: list[Problem]) -> None:
 def _warn_of_possible(problems: list[Problem], feedback: Feedback) -> None:
     possible = [problem for problem in problems if problem.likelihood == POSSIBLE]
     for problem in possible[:_MAX_NOTICES]:
-        feedback.notice(f"this fails if it is reached: {problem}")
+        feedback.warn(f"this fails if it is reached: {problem}")
     if len(possible) > _MAX_NOTICES:
-        feedback.notice(f"--dry-run lists {len(possible) - _MAX_NOTICES:,} more of these")
+        feedback.warn(f"--dry-run lists {len(possible) - _MAX_NOTICES:,} more of these")

@@ -26,6 +26,15 @@ except ImportError:
     from pkgutil import find_loader as find
 answer = [name for name in sys.argv[1:] if name in sys.modules or find(name)]
 """
+_COMPILE = """
+try:
+    compile(open(sys.argv[1], "rb").read(), "entry", "exec", 0, True)
+    answer = []
+except (SyntaxError, ValueError, TypeError) as error:  # the last two for a NUL byte
+    answer = [getattr(error, "lineno", None) or 1, getattr(error, "msg", None) or str(error)]
+except (MemoryError, RuntimeError):
+    answer = []
+"""
 _TENSORFLOW = re.compile(r"(?:\w+_)?(?:tensorflow|tf_nightly)(?:_(?:cpu|gpu|rocm|aarch64|intel))?-(\d+\.\d+.*)")
 
 
@@ -72,6 +81,20 @@ def inspect_interpreter(python: str, settings: Settings) -> Interpreter:
     return Interpreter(python, version, tuple(answer["path"]), modules, tuple(distributions))
 
 
+def syntax_error(path: str, interpreter: Interpreter, settings: Settings) -> tuple[int, str] | None:
+    """The line and the message, if the interpreter cannot compile a file that lies in the code cache."""
+    key = cache.key_of(interpreter.python, interpreter.version, path)
+    if (answer := cache.read_record(settings, "syntax", key)) is None:
+        answer = _ask(interpreter.python, _COMPILE, [path])
+        cache.write_record(settings, "syntax", key, answer)
+    return (answer[0], answer[1]) if answer else None
+
+
+def isolated_path(python: str) -> set[str]:
+    """The folders that a Python 3 searches whatever the environment says."""
+    return set(map(os.path.realpath, _ask(python, _DESCRIBE, options=["-I"])["path"]))
+
+
 def module_names(file_names: Iterable[str]) -> set[str]:
     """The top-level modules among the entries of a folder on the path."""
     names = {name.partition(".")[0] for name in file_names if "." not in name or name.endswith((".py", ".pyc", ".so"))}
@@ -89,12 +112,12 @@ def _stamps(paths: Iterable[str]) -> list[int | None]:
     return [os.stat(path).st_ctime_ns if os.path.exists(path) else None for path in paths]
 
 
-def _ask(python: str, program: str, arguments: Sequence[str] = ()) -> Any:
+def _ask(python: str, program: str, arguments: Sequence[str] = (), options: Sequence[str] = ()) -> Any:
     import subprocess
 
     # Without the current folder on its path: a task runs elsewhere, and a json.py here must not be loaded.
     prelude = "import sys\nsys.path[:] = [folder for folder in sys.path if folder]\nimport json\n"
-    command = [python, "-c", f"{prelude}{program}print('\\n{_MARKER}' + json.dumps(answer))", *arguments]
+    command = [python, *options, "-c", f"{prelude}{program}print('\\n{_MARKER}' + json.dumps(answer))", *arguments]
     hint = "name a Python interpreter, such as /path/to/venv/bin/python"
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)

@@ -10,7 +10,7 @@ from pairun.base.errors import InputError, PairunError
 from pairun.base.feedback import Feedback
 from pairun.code.staging import Code
 from pairun.config.settings import Settings
-from pairun.runtimes.interpreter import Interpreter
+from pairun.runtimes.interpreter import Interpreter, isolated_path
 from pairun.runtimes.pip import PIP_VARIABLES, fetch_package
 from pairun.runtimes.requirements import FILE_NAME, Requirements
 from pairun.runtimes.tools import run_tool
@@ -84,10 +84,12 @@ def _install(
         return
     run_tool([interpreter.python, "-m", "venv", "--without-pip", prefix], failure, cwd=scratch)
     site_packages = os.path.join(prefix, "lib", "python{}.{}".format(*interpreter.version), "site-packages")
-    view = _write(os.path.join(site_packages, "pairun-runtime.pth"), (*interpreter.path, *pip))
-    run_tool(
-        [os.path.join(prefix, "bin", "python"), "-I", "-m", "pip", *options], failure, cwd=work, variables=PIP_VARIABLES
-    )
+    python = os.path.join(prefix, "bin", "python")
+    # pip hides from a source build whatever a .pth file lists, so the standard library must not be listed.
+    own = isolated_path(python)
+    packages = [folder for folder in (*interpreter.path, *pip) if os.path.realpath(folder) not in own]
+    view = _write(os.path.join(site_packages, "pairun-runtime.pth"), tuple(packages))
+    run_tool([python, "-I", "-m", "pip", *options], failure, cwd=work, variables=PIP_VARIABLES)
     os.unlink(view)
 
 

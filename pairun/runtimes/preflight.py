@@ -6,9 +6,10 @@ import sys
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pairun.code.scan.summary import POSSIBLE, UNREACHED, Finding, Scan
+from pairun.code.scan.conditions import is_known_to_hold, runtime_facts
+from pairun.code.scan.summary import POSSIBLE, SURE, TOO_LARGE, UNREACHED, Finding, Scan
 from pairun.runtimes.interpreter import Interpreter
-from pairun.runtimes.requirements import project_for
+from pairun.runtimes.requirements import known_project
 
 _PYTHON2_MODULES = frozenset(
     [
@@ -49,6 +50,32 @@ class Problem(NamedTuple):
         return f"{self.cause}{aside}; {self.hint}"
 
 
+def on_runtime(scan: Scan, interpreter: Interpreter, has_pai_tag: bool) -> Scan:
+    """The scan with only those findings whose conditions hold there, and each of them once."""
+    version = interpreter.tensorflow and interpreter.tensorflow + ("+PAI" if has_pai_tag else "")
+    facts = runtime_facts(interpreter.version, version)
+    kept: dict[tuple[str, str], Finding] = {}
+    for finding in scan.findings:
+        if is_known_to_hold(finding.condition, facts):
+            kept.setdefault((finding.kind, finding.name), finding)
+    return scan._replace(findings=tuple(kept.values()))
+
+
+def pai_tag_advice(scan: Scan, interpreter: Interpreter) -> str | None:
+    tests = (each for each in scan.findings if each.kind == "pai_test" and each.likelihood >= POSSIBLE)
+    if _is_pai_fork(interpreter) or not (test := next(tests, None)):
+        return None
+    return (
+        f'{test.place} looks for "PAI" in TensorFlow\'s version, and will not find it; if that is how it chooses to '
+        "read tables, set pai_version_tag = true in pairun.toml (not if it then loads PAI's own binaries)"
+    )
+
+
+def entry_problem(entry: str, line: int, message: str, interpreter: Interpreter) -> Problem:
+    cause = f"{entry}:{line}: syntax error: {message}"
+    return Problem(cause, f"correct it, or use a runtime whose Python takes it; this is {interpreter.describe()}", SURE)
+
+
 def language_problems(scan: Scan, interpreter: Interpreter, installed: Collection[str]) -> list[Problem]:
     """Those that no package could mend. `installed` are the names of the runtimes that the user has."""
     is_python2 = interpreter.version[0] == 2
@@ -74,7 +101,7 @@ def language_problems(scan: Scan, interpreter: Interpreter, installed: Collectio
         elif kind == "private" and not _is_pai_fork(interpreter):
             cause = f"{name} exists only in PAI's own fork of TensorFlow"
             hint = "no public runtime has it, so replace it, or give --python an interpreter with that fork"
-        elif kind == "syntax_error" and interpreter.version[:2] == sys.version_info[:2]:
+        elif kind == "syntax_error" and name != TOO_LARGE and interpreter.version[:2] == sys.version_info[:2]:
             cause, hint = f"syntax error: {name}", "Python will not load this file"
         else:
             continue
@@ -96,13 +123,20 @@ def missing_imports(scan: Scan, interpreter: Interpreter, supplied: Collection[s
     for finding in imports:
         if finding.name in missing:
             cause = f'the module "{finding.name}" is not in the job\'s code, nor in {interpreter.describe()}'
-            hint = (
-                f"list {project_for(finding.name)} in the archive's requirements.txt or install it for "
-                f"{interpreter.python}; if it is yours, pack it into an archive with the script"
-            )
+            hint = _how_to_supply(finding.name, interpreter)
             likelihood = finding.likelihood if is_final else min(finding.likelihood, POSSIBLE)
             problems.append(_problem(finding._replace(likelihood=likelihood), cause, hint))
     return problems
+
+
+def _how_to_supply(module: str, interpreter: Interpreter) -> str:
+    """A module's name is not offered as a package's: on PyPI that name may be a stranger's."""
+    project = known_project(module)
+    lead = "list" if project else "if it is yours, pack it into an archive with the script; else list"
+    return (
+        f"{lead} {project or 'the package that supplies it'} in a requirements.txt at the archive's root, "
+        f"or install that for {interpreter.python}"
+    )
 
 
 def _problem(finding: Finding, cause: str, hint: str) -> Problem:

@@ -15,7 +15,14 @@ MAX_BYTES = 2**20
 # Another version of one of these would replace or break the runtime's TensorFlow.
 _TENSORFLOW = re.compile(r"tensorflow(-gpu|-cpu|-estimator)?|tensorboard|tf-nightly.*")
 _SUPPLIED_BY_PAIRUN = ("common-io", "paiio", "pai")
+_NAMED_AFTER_MODULE = (
+    *("boto3", "future", "gensim", "h5py", "jieba", "joblib", "lightgbm", "matplotlib", "networkx", "nltk", "numpy"),
+    *("oss2", "pandas", "psutil", "pyarrow", "redis", "requests", "scipy", "six", "tensorflow", "torch", "tqdm"),
+    "xgboost",
+)
 _PROJECTS_BY_MODULE = {
+    **{name: name for name in _NAMED_AFTER_MODULE},
+    "absl": "absl-py",
     "PIL": "pillow",
     "bs4": "beautifulsoup4",
     "builtins": "future",
@@ -43,7 +50,7 @@ class Requirements(NamedTuple):
         return any("file:" in line or ("://" not in line and not project_name(line)) for line in self.lines)
 
     def names_module(self, module: str) -> bool:
-        return project_for(module) in map(project_name, self.lines)
+        return (known_project(module) or project_name(module)) in map(project_name, self.lines)
 
 
 def read_requirements(folder: str, has_tensorflow: bool) -> Requirements:
@@ -73,9 +80,9 @@ def project_name(requirement: str) -> str | None:
     return re.sub(r"[-_.]+", "-", match[1]).lower()
 
 
-def project_for(module: str) -> str:
-    """The name on PyPI that most likely supplies a top-level module."""
-    return _PROJECTS_BY_MODULE.get(module, module.replace("_", "-").lower())
+def known_project(module: str) -> str | None:
+    """The name on PyPI that supplies a top-level module."""
+    return _PROJECTS_BY_MODULE.get(module)
 
 
 def _logical_lines(data: bytes) -> list[str]:

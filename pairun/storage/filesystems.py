@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from pairun.base.errors import InputError, did_you_mean
+from pairun.base.errors import InputError, MissingFile, did_you_mean
 from pairun.base.urls import is_oss_url, parse_oss_url, parse_project_file
 from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
@@ -79,7 +79,7 @@ def display(url: str) -> str:
     return re.sub(r"(?<=://)[^/@]*@|\?\w+=.*", "", url) if _SCHEME.match(url) else url
 
 
-def missing_file(url: str, settings: Settings, what: str, oss_host: str | None = None) -> InputError:
+def missing_file(url: str, settings: Settings, what: str, oss_host: str | None = None) -> MissingFile:
     """The error for a file that is not there, with the neighbour that was probably meant."""
     filesystem, path = resolve(url, settings, oss_host)
     child = path
@@ -97,7 +97,7 @@ def missing_file(url: str, settings: Settings, what: str, oss_host: str | None =
         lines.append(f"to put it there: pairun oss cp SOURCE {display(url)}")
     elif (file := parse_project_file(url)) and file.kind == "resources":
         lines.append(f"to add a resource: pairun --project {file.project} -e 'add file PATH;'")
-    return InputError("\n".join(lines))
+    return MissingFile("\n".join(lines), url)
 
 
 def read_small(url: str, settings: Settings, limit: int, what: str, oss_host: str | None = None) -> bytes:

@@ -16,15 +16,24 @@ from pairun.storage.transfer import copy
 
 def add_resource(settings: Settings, project: str, path: str, name: str | None, overwrite: bool) -> str:
     """Stores the file at `path` under `name`, by default its own, and returns the resource's URL."""
-    name = name or os.path.basename(display(path))
-    if not re.fullmatch(r"[^/\\\x00-\x1f]{1,255}", name) or name in (".", ".."):
-        raise InputError(f"{name!r} is not a resource's name; write one such as job.tar.gz")
-    if [entry.name for entry in list_entries(path, settings, "cannot add a resource")] != [""]:
-        raise InputError(f"{display(path)} is a folder\npack it first: tar czf job.tar.gz -C FOLDER .")
-    url = f"odps://{project}/resources/{name}"
-    filesystem, stored = resolve(url, settings)
-    with storage_errors(url):
-        if not overwrite and filesystem.exists(stored):
-            raise InputError(f"the resource {url} exists already\nend the statement with -f to replace it")
+    url = resource_url(project, path, name)
+    check_resource(settings, url, path, overwrite)
     copy(path, url, settings, Feedback())
     return url
+
+
+def resource_url(project: str, path: str, name: str | None) -> str:
+    name = name or os.path.basename(display(path))
+    if not re.fullmatch(r"[^/\\\x00-\x1f]{1,255}", name) or name in (".", "..", ".xflows"):
+        raise InputError(f"{name!r} is not a resource's name; write one such as job.tar.gz")
+    return f"odps://{project}/resources/{name}"
+
+
+def check_resource(settings: Settings, url: str, path: str, overwrite: bool, is_taken: bool = False) -> None:
+    """`is_taken` says that the name will be in use by then, though it is not now."""
+    if [entry.name for entry in list_entries(path, settings, "the file to add")] != [""]:
+        raise InputError(f"{display(path)} is a folder\npack it first: tar czf job.tar.gz -C FOLDER .")
+    filesystem, stored = resolve(url, settings)
+    with storage_errors(url):
+        if not overwrite and (is_taken or filesystem.exists(stored)):
+            raise InputError(f"the resource {url} exists already\nend the statement with -f to replace it")

@@ -20,6 +20,7 @@ from pairun.supervisor import events as ev
 from pairun.supervisor import failures
 from pairun.supervisor.machine import Machine
 from pairun.supervisor.recorder import Recorder
+from pairun.supervisor.workqueue import Progress, WorkQueue
 
 _TICK_SECONDS = 0.1
 _CANCEL_POLL_SECONDS = 0.25
@@ -147,9 +148,9 @@ class Supervisor:
             self._recorder.event("exited", task=task, attempt=attempt, **ending)
         elif kind == "gone":
             self._observe(ev.Gone(task, attempt, message["manifest"], message["error"], message["gpu_drained"]))
-        elif kind == "take":
-            item = self._machine.take(task, attempt, message["queue"], message["items"], message.get("finished", ()))
-            self._channels[host].send("answer", question=message["question"], answer={"item": item})
+        elif kind == "question":
+            answer = self._answer(task, attempt, message["asked"])
+            self._channels[host].send("answer", question=message["question"], answer=answer)
         elif kind == "ready":
             self._host_names[host] = message["name"]
             self._addresses.update(message["addresses"])
@@ -161,6 +162,18 @@ class Supervisor:
         elif kind == "terminated":
             self._poll_cancel()
             self.lose_host(host, "was told to shut down", "preempted")
+
+    def _answer(self, task: str, attempt: int, asked: Message) -> Message:
+        queues, name = self._machine.queues, asked["queue"]
+        if asked["kind"] == "take":
+            item = self._machine.take(task, attempt, name, asked["items"], asked["finished"])
+            return {"item": item, "seed": queues[name].seed if name in queues else None}
+        if asked["kind"] == "progress":
+            progress = queues.get(name, WorkQueue()).progress(asked["items"])
+            return {"progress": progress and progress._asdict()}
+        # A queue that is in use knows better than a checkpoint that a restarted task restores.
+        queues.setdefault(name, WorkQueue(Progress(**asked["progress"])))
+        return {}
 
     def _receive_fact(self, task: str, attempt: int, fact: Mapping[str, Any]) -> None:
         if fact["kind"] == "notice":

@@ -41,7 +41,7 @@ class Machine:
         self._started_at = now
         self._training = failover.Training()
         self._hangs = HangWatch(job)
-        self._queues: dict[str, WorkQueue] = {}
+        self.queues: dict[str, WorkQueue] = {}
         self._slice_owners: dict[tuple[str, int], str] = {}
         self._actions: list[ev.Action] = []
 
@@ -88,7 +88,7 @@ class Machine:
         task = self._task_of_live(name, attempt)
         if task is None or task.attempt.stop_sent:
             return None
-        return self._queues.setdefault(queue, WorkQueue()).take(name, items, finished)
+        return self.queues.setdefault(queue, WorkQueue()).take(name, items, finished)
 
     def _task_of_live(self, name: str, attempt: int) -> TaskState | None:
         """None for a stale attempt, whose news counts for nothing."""
@@ -177,7 +177,7 @@ class Machine:
     def _restart(self, failed: TaskState, failure: Failure, delay: float, now: float) -> None:
         # Rows may be held in memory and written last, so any worker of a job with outputs could double some.
         would_repeat_work = {
-            name for name in self.tasks if self._job.outputs or any(q.was_used_by(name) for q in self._queues.values())
+            name for name in self.tasks if self._job.outputs or any(q.was_used_by(name) for q in self.queues.values())
         }
         others = failover.companions(failed, self.tasks.values(), self._training, would_repeat_work)
         if failed.role == "ps":
@@ -268,7 +268,7 @@ class Machine:
 
     def _start(self, task: TaskState, now: float) -> None:
         last = task.attempt
-        for queue in self._queues.values():
+        for queue in self.queues.values():
             # Rows that it had yet to write are dropped as surely as those that it wrote.
             queue.release(task.name, finished_too=bool(self._job.outputs))
         if last.has_writer:

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class Progress(NamedTuple):
+    """How far a queue has come, as a checkpoint keeps it."""
+
+    handed_out: int = 0  # every position below this
+    unfinished: Sequence[int] = ()  # those among them that must be handed out again
+    seed: str | None = None  # of the order of the items, where that is an earlier job's
 
 
 class WorkQueue:
-    def __init__(self) -> None:
-        self._next = 0
-        self._returned: list[int] = []
+    def __init__(self, start: Progress = Progress()) -> None:  # noqa: B008 - it is immutable
+        self.seed = start.seed
+        self._next = start.handed_out
+        self._returned = sorted(start.unfinished)
         self._held: dict[str, set[int]] = {}
         self._finished: dict[str, set[int]] = {}
 
@@ -27,6 +37,13 @@ class WorkQueue:
             return None
         held.add(position)
         return position
+
+    def progress(self, items: int) -> Progress | None:
+        """None once nothing is left to hand out: tasks never report their last items, and the next job starts full."""
+        if self._next >= items and not self._returned:
+            return None
+        held = (position for positions in self._held.values() for position in positions)
+        return Progress(self._next, sorted([*self._returned, *held]), self.seed)
 
     def was_used_by(self, task: str) -> bool:
         return bool(self._held.get(task) or self._finished.get(task))

@@ -53,7 +53,10 @@ def export_table(
         rows = Inputs({"job_id": job_id}, settings).open([table.url])
         schema = rows.schema_of(_columns(rows, table))
         with storage_errors(f"cannot write {display(target)}"):
-            with whole_file(target, settings) as file, closing(_batches(rows, schema, feedback)) as batches:
+            with (
+                whole_file(target, settings) as file,
+                closing(batches_with_progress(rows, schema.names, feedback)) as batches,
+            ):
                 types = _write(batches, schema, file, file_format, for_excel)
             if file_format != "parquet" and not is_stream(target, settings):
                 _leave_types(types, target + SUFFIX, settings, feedback)
@@ -65,9 +68,9 @@ def _columns(rows: Input, table: TableRef) -> list[str]:
     return [*rows.schema.names, *(key for key in rows.keys if key not in dict(table.partition))]
 
 
-def _batches(rows: Input, schema: pa.Schema, feedback: Feedback) -> Generator[pa.RecordBatch]:
+def batches_with_progress(rows: Input, columns: list[str], feedback: Feedback) -> Generator[pa.RecordBatch]:
     with feedback.transfer(f"exporting {rows.name}", rows.stored_bytes) as advance:
-        for batch in rows.batches(0, rows.row_count, schema.names, _BATCH_ROWS):
+        for batch in rows.batches(0, rows.row_count, columns, _BATCH_ROWS):
             yield batch
             advance(rows.stored_bytes * batch.num_rows // rows.row_count)
 

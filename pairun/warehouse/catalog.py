@@ -13,7 +13,7 @@ from pairun.warehouse import layout
 from pairun.warehouse.commit import temporary_staging
 from pairun.warehouse.journal import Change, Journal
 from pairun.warehouse.overwrite import Overwriter
-from pairun.warehouse.store import open_store, warehouse_errors
+from pairun.warehouse.store import Result, open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder, contains, table_names, with_partition_keys
 from pairun.warehouse.types import declared_schema
 from pairun.warehouse.urls import Partition, TableRef, is_name
@@ -32,6 +32,7 @@ class Description(NamedTuple):
     rows: int
     size: int
     location: str
+    modified: float
 
 
 def create_table(
@@ -143,12 +144,38 @@ def list_tables(settings: Settings, project: str | None = None) -> list[TableRef
         return [table for table, is_table in zip(tables, exists, strict=True) if is_table]
 
 
+def exists(table: TableRef, settings: Settings) -> bool:
+    return _look(table, settings, lambda folder: folder.exists)
+
+
+def table_schema(table: TableRef, settings: Settings) -> pa.Schema:
+    def observe(folder: TableFolder) -> pa.Schema:
+        folder.require(table.partition)
+        return folder.schema(table.partition or next(reversed(folder.partitions()), ()))
+
+    return _look(table, settings, observe)
+
+
+def list_partitions(table: TableRef, settings: Settings) -> list[Partition]:
+    def observe(folder: TableFolder) -> list[Partition]:
+        folder.require()
+        if not folder.keys:
+            raise InputError(f"table {table.name} is not partitioned")
+        return folder.partitions()
+
+    return _look(table, settings, observe)
+
+
+def _look(table: TableRef, settings: Settings, observe: Callable[[TableFolder], Result]) -> Result:
+    store = open_store(settings)
+    with warehouse_errors(settings):
+        return Journal(store).look([table.name], lambda: observe(TableFolder(store, table)))
+
+
 def describe(table: TableRef, settings: Settings) -> Description:
     """Of the table, or of the partitions that `table` names."""
-    store = open_store(settings)
 
-    def observe() -> Description:
-        folder = TableFolder(store, table)
+    def observe(folder: TableFolder) -> Description:
         folder.require(table.partition)
         files = folder.files(table.partition)
         sizes: dict[Partition, PartitionSize] = {}
@@ -162,8 +189,8 @@ def describe(table: TableRef, settings: Settings) -> Description:
             list(sizes.values()) if folder.keys else [],
             sum(each.rows for each in sizes.values()),
             sum(each.size for each in sizes.values()),
-            store.url(folder.path),
+            folder.url,
+            max(file.modified for file in files or folder.everything),
         )
 
-    with warehouse_errors(settings):
-        return Journal(store).look([table.name], observe)
+    return _look(table, settings, observe)

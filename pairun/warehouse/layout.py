@@ -14,6 +14,7 @@ import hashlib
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 from pairun.base.errors import PairunError
@@ -66,6 +67,12 @@ def _one_name(job_id: str) -> str:
 
 def data_file_name(token: str, index: int) -> str:
     return f"part-{index:05d}-{token}.pairun.parquet"
+
+
+def next_file_number(paths: Iterable[str]) -> int:
+    """Rows lie in the order of their files' names, so appended files are numbered on from those that are there."""
+    numbered = (re.match(r"part-([0-9]{1,18})", posixpath.basename(path)) for path in paths)
+    return max((int(match[1]) + 1 for match in numbered if match), default=0)
 
 
 def schema_file_name(token: str) -> str:

@@ -1,4 +1,4 @@
-"""Works out the change that replaces partitions of a table with staged files, all of one schema."""
+"""Works out the change that puts staged files, all of one schema, into partitions of a table."""
 
 from __future__ import annotations
 
@@ -40,7 +40,9 @@ class Overwriter:
             return pa.schema((f"col{index}", types.get(f"col{index}", pa.string())) for index in range(count))
         return schema
 
-    def change(self, folder: TableFolder, staged: Mapping[Partition, tuple[Sequence[str], pa.Schema]]) -> Change:
+    def change(
+        self, folder: TableFolder, staged: Mapping[Partition, tuple[Sequence[str], pa.Schema]], append: bool = False
+    ) -> Change:
         token = layout.new_token()
         add: list[tuple[str, str]] = []
         remove: list[StoredFile] = []
@@ -50,9 +52,12 @@ class Overwriter:
             folder.check_writable(partition)
             target = folder.folder_for(tuple((key, dict(partition)[key]) for key in order))
             sources = [path for each in self._open(paths) for path in self._with_schema(*each, schema)]
-            for index, source in enumerate(sources or [self.stage_empty(schema)]):
+            kept = folder.files(partition) if append and folder.rows(partition) else []
+            first = layout.next_file_number(file.path for file in kept)
+            for index, source in enumerate(sources or ([] if kept else [self.stage_empty(schema)]), first):
                 add.append((source, f"{target}/{layout.data_file_name(token, index)}"))
-            remove += folder.replaced_by(partition)
+            if not kept:
+                remove += folder.replaced_by(partition)
         return Change(add, list(dict.fromkeys(remove)))
 
     def stage_empty(self, schema: pa.Schema) -> str:

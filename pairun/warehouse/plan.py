@@ -45,8 +45,8 @@ def plan_tables(
         if job_id and targets:
             _check_can_commit(store, job_id, feedback)
     for table, listing in listings.items():
-        if not any(each.rows for each in listing.files):
-            feedback.notice(f"input table {table.label} has no rows")
+        if store.is_as_stored and not any(each.rows for each in listing.files):
+            feedback.warn(f"input table {table.label} has no rows")
     return {
         "format": layout.FORMAT,
         "job_id": job_id,

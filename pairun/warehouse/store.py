@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from pairun.base.errors import InputError, PairunError
@@ -23,12 +24,18 @@ class StoredFile(NamedTuple):
     modified: float
 
 
+# By path: what was written there, the stored file that was moved there, or None if it was deleted.
+Foreseen = dict[str, bytes | StoredFile | None]
+_foreseen: ContextVar[Foreseen | None] = ContextVar("foreseen", default=None)
+
+
 class Store(ABC):
     """Every operation is safe to repeat, and to run beside another process that does the same."""
 
     root: str
     # An object store has no rename, and a copy that stalled may still land after its caller has given up.
     copies_may_land_late: bool
+    is_as_stored = True  # False once a rehearsal has changed something
 
     def url(self, path: str) -> str:
         """What another program needs to open `path`."""
@@ -92,8 +99,26 @@ class Store(ABC):
         self.delete([file.path for file in self.files(folder)])
 
 
+@contextmanager
+def changes_foreseen() -> Iterator[None]:
+    """Within this, what the calling thread does to the warehouse is seen by itself alone, and then forgotten."""
+    token = _foreseen.set({})
+    try:
+        yield
+    finally:
+        _foreseen.reset(token)
+
+
 def open_store(settings: Settings, patient: bool = False) -> Store:
     """A patient store rides out an outage. Use one once there is work to lose."""
+    if (changes := _foreseen.get()) is None:
+        return _open_real_store(settings, patient)
+    from pairun.warehouse.foreseen_store import ForeseenStore
+
+    return ForeseenStore(_open_real_store(settings, patient=False), changes)
+
+
+def _open_real_store(settings: Settings, patient: bool) -> Store:
     if root := local_path(settings.warehouse, settings):
         from pairun.warehouse.folder_store import FolderStore
 

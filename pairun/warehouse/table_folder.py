@@ -46,6 +46,10 @@ class TableFolder:
         self._is_marked: dict[str, bool] = {}
         self._outlines: dict[str, Outline] = {}
 
+    @property
+    def url(self) -> str:
+        return self._store.url(self.path)
+
     def _inside(self, file: StoredFile) -> str:
         return file.path[len(self.path) + 1 :]
 

@@ -1,31 +1,40 @@
-import io
+import os
+import pty
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from pairun.base.errors import InputError
-from pairun.cli.odpscmd import translate
+
+@pytest.fixture
+def odpscmd(site):
+    link = site.root / "bin" / "odpscmd"
+    link.parent.mkdir()
+    link.symlink_to(Path(sys.executable).with_name("pairun"))
+    site.program = [str(link)]
+    return site
 
 
-def test_connection_options_are_dropped():
-    argv = ["--config=a.ini", "--endpoint", "http://x", "-u", "id", "-p", "-e", "--project=shop", "--json", "-e", "-p"]
-    assert translate(argv) == ["--project", "shop", "--json", "-e", "-p"]
+def test_options_that_programs_pass_are_dropped(odpscmd):
+    words = ["--config=a.ini", "--endpoint", "http://x", "-u", "id", "-p", "-e", "--project=shop", "--region", "cn"]
+    words += ["--instance-priority", "1", "--quota-name", "q", "--enablehook=false"]
+    assert odpscmd.pairun(*words, "-e", "create table t (a int); show tables in shop", check=0).stdout == "\npairun:t\n"
 
 
-def test_statements_may_be_piped_in(monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.StringIO())
-    assert translate(["--project", "shop"]) == ["--project", "shop", "-f", "-"]
-    assert translate(["-f", "job.sql"]) == ["-f", "job.sql"]
+def test_k_starts_at_a_statement_and_keeps_the_project(odpscmd):
+    text = "use shop; create table a (x int); set k=v; create table b (x int); show tables in shop;"
+    assert odpscmd.pairun("-k", "4", "-e", text, check=0).stdout == "\npairun:b\n"
+    assert "only 5 statements" in odpscmd.pairun("-k", "6", "-e", text, check=2).stderr
 
 
-def test_refusals(monkeypatch):
-    monkeypatch.setattr("sys.stdin", None)
-    with pytest.raises(InputError, match="no interactive console"):
-        translate([])
-    with pytest.raises(InputError, match="--config needs a value"):
-        translate(["-e", "use p", "--config"])
+def test_refusals(odpscmd):
+    assert "--config needs a value" in odpscmd.pairun("-e", "use p", "--config", check=2).stderr
+    master, terminal = pty.openpty()
+    done = subprocess.run(odpscmd.program, stdin=terminal, env=odpscmd.env, capture_output=True, text=True)
+    os.close(master)
+    os.close(terminal)
+    assert done.returncode == 2 and "no interactive console" in done.stderr
 
 
 def test_pairun_linked_as_odpscmd(site):

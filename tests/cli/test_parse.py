@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pairun.cli.help import OPTIONS
+from pairun.cli.run_options import OPTIONS
 from pairun.cli.verbs import VERBS
 from pairun.job.parameters import PARAMETERS
 

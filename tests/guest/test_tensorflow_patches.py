@@ -1,5 +1,6 @@
 """Each script in scripts/ holds many checks, since a job costs an import of TensorFlow."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ def run_checks(site, script, *options, **parameters):
     code = archive(site, SCRIPTS, script, "checks.py", "observer.py")
     outcome = site.run(code, *options, entryFile=script, **parameters)
     assert outcome.status == 0, outcome.log
-    assert "checks passed" in outcome.log
+    assert re.search(r"\b[1-9][0-9]* checks passed", outcome.log)
     return outcome
 
 
@@ -34,6 +35,11 @@ def test_tf1_scripts_run_unchanged(site, request, runtime):
 @pytest.mark.parametrize("runtime", ALL_RUNTIMES)
 def test_estimator_trains_evaluates_and_exports(site, request, runtime):
     run_checks(site, "estimator_habits.py", *runtime_options(request, runtime), env=COLD)
+
+
+@pytest.mark.parametrize("runtime", ALL_RUNTIMES)
+def test_what_only_pais_build_has(site, request, runtime):
+    run_checks(site, "pai_build.py", *runtime_options(request, runtime))
 
 
 def test_estimator_is_fed_text_by_todays_pandas(site):
@@ -79,7 +85,7 @@ def test_only_the_jobs_own_modules_get_tf1(site):
 
 @pytest.mark.parametrize("runtime", OLD_RUNTIMES)
 def test_a_private_name_is_explained_on_old_runtimes(site, request, runtime):
-    script = "import tensorflow as tf\ngetattr(tf.train, 'Adam' + 'AsyncOptimizer')"
+    script = "import tensorflow as tf\ngetattr(tf, 'get_embedding' + '_variable')"
     outcome = site.run(script, *runtime_options(request, runtime))
     assert outcome.status == 1
-    assert "tf.train.AdamAsyncOptimizer exists only in PAI's own build" in outcome.log
+    assert "tf.get_embedding_variable exists only in PAI's own build" in outcome.log

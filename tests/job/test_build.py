@@ -89,6 +89,8 @@ def test_urls_lose_their_hosts_and_keys():
 
 def test_local_checkpoint_folders_are_absolute():
     assert build(checkpointDir="out/").checkpoint_dir == os.getcwd() + "/out/"
+    listed = build(checkpointDir="oss://a.host/x/?role_arn=r&host=h, oss://b//y,z/,/data/")
+    assert listed.checkpoint_dir == "oss://a/x/,oss://b/y,z/,/data/" and len(listed.checkpoint_dirs) == 3
     assert build(checkpointDir="file:///data/out").checkpoint_dir == "/data/out"
 
 
@@ -173,8 +175,6 @@ def test_the_shape_of_an_error():
         (r"-DjobName='a\u001b'", "control character", r"'a\u001b'"),
         (r"-Dtags='\u0000'", "NUL", r"'\u0000'"),
         ('-DuserDefinedParameters="--a=it\'s"', "never closed", "'"),
-        ("-name=easy_rec_ext", 'cannot run the algorithm "easy_rec_ext"', "easy_rec_ext"),
-        ("-name=tensorflwo1120", 'did you mean "tensorflow"', "tensorflwo1120"),
     ],
     ids=lambda text: text[:40],
 )
@@ -204,7 +204,6 @@ def test_limits(params, said):
 
 
 def test_tensorboard():
-    assert tensorboard_dir(Pai("tensorflow", None, {"summaryDir": "x"})) is None
     assert tensorboard_dir(Pai("tensorboard", None, {"summaryDir": "oss://b/logs/?host=h"})) == "oss://b/logs/"
     for params, said in (({}, "needs -DsummaryDir"), ({"summarydir": "x"}, 'did you mean "summaryDir"')):
         with pytest.raises(InputError, match=said):

@@ -66,7 +66,9 @@ def test_other_table_statements(text, kind, fields):
         ("alter table t add columns(a int)", "alter table ... add columns"),
         ("alter table `p`.`t` rename to u", "alter table ... rename"),
         ("add jar a.jar", "add jar"),
-        ("tunnel upload a.csv t", "tunnel upload"),
+        ("tunnel resume 7", "tunnel resume"),
+        ("select 1 from t", "select"),
+        ("desc resource a.py", "desc"),
     ],
 )
 def test_other_sql_is_named(text, kind):

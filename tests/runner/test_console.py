@@ -6,7 +6,7 @@ from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.language.text import parse_text
-from pairun.runner import console
+from pairun.runner.script import FrontEnd, Script
 from pairun.storage.filesystems import local_path
 from pairun.warehouse import catalog
 from pairun.warehouse.types import type_name
@@ -19,11 +19,18 @@ def settings(tmp_path, monkeypatch):
     return Settings(str(tmp_path), str(tmp_path / "oss"), str(tmp_path / "warehouse"))
 
 
+class NoJobs(FrontEnd):
+    feedback = Feedback()
+
+    def run_job(self, prepared, detach):
+        raise AssertionError("these statements start no job")
+
+    def show(self, answer):
+        raise AssertionError("these statements ask nothing")
+
+
 def run(text, settings):
-    statements = parse_text(text, "job.sql")
-    console.check(statements, settings, Feedback())
-    for statement in statements:
-        settings = console.execute(statement, settings, Feedback())
+    assert Script(parse_text(text, "job.sql"), {}, settings).run(NoJobs()) == 0
 
 
 def describe(name, settings):
@@ -94,7 +101,7 @@ def test_a_bad_statement_stops_those_before_it_too(settings, text, said):
     assert table_names(settings) == []
 
 
-def test_a_failure_at_its_turn_names_the_line(settings):
+def test_a_statement_that_an_earlier_one_dooms_is_refused_before_either_runs(settings):
     with pytest.raises(InputError, match=r"already exists\njob\.sql:2 "):
         run("create table t (a int);\ncreate table t (a int);\ndrop table t", settings)
-    assert table_names(settings) == ["default.t"]
+    assert table_names(settings) == []

@@ -111,3 +111,16 @@ def test_requirements_as_people_save_them(tmp_path, encoding):
     (tmp_path / "requirements.txt").write_bytes(text.encode(encoding))
     expected = Requirements(("jieba >=0.39", "scikit-learn"), ("TensorFlow_GPU==1.12", "common_io"))
     assert read_requirements(str(tmp_path), has_tensorflow=True) == expected
+
+
+def test_a_requirement_is_built_from_source(site, index, python):
+    name, data = wheel("built", "3.0")
+    backend = f"""import json, shutil, zlib
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    shutil.copy({name!r}, folder)
+    return {name!r}
+"""
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    files = {"src/pyproject.toml": project, "src/backend.py": backend, f"src/{name}": data}
+    runtime, _ = choose(site, {"main.py": "import built", "requirements.txt": "./src", **files}, python=python)
+    assert version_seen(python, "built", runtime.layers) == "3.0"

@@ -104,8 +104,8 @@ def test_keras_2_is_chosen_for_strategies_that_keras_3_cannot_fit_under(site, mo
         ("import cPickle", "cPickle is Python 2's", "pairun runtime install tensorflow1120`"),
         (TF + "tf.contrib.rnn", "main.py:2: tf.contrib exists only in TensorFlow 1", "install tensorflow1120`"),
         (TF + "tf.contrib.rnn, f'{tf}'", "tf.contrib", "pairun runtime install tensorflow1150"),
-        (TF + "tf.train.AdamAsyncOptimizer", "tf.train.AdamAsyncOptimizer exists only in PAI's", "replace it"),
-        ("import cv2", 'the module "cv2" is not in', "list opencv-python in the archive's requirements.txt"),
+        (TF + "tf.get_embedding_variable", "tf.get_embedding_variable exists only in PAI's", "replace it"),
+        ("import cv2", 'the module "cv2" is not in', "list opencv-python in a requirements.txt"),
     ],
 )
 def test_what_cannot_work_is_refused_and_a_dry_run_lists_it(site, source, cause, cure):

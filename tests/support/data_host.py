@@ -105,7 +105,7 @@ class DataHost:
             "settings": self._settings._asdict(),
             "oss_host": None,
             "oss_folder": self._settings.oss,
-            "checkpoint_dir": None,
+            "checkpoint_dirs": [],
             "outputs": self._outputs,
             "standalone": True,
             "tf_api": tf_api,

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from pairun.cli.help import OPTIONS
+from pairun.cli.run_options import OPTIONS
 from pairun.config.profile import Profile, describe_key
 from pairun.config.settings import Settings, describe, is_table
 from pairun.job.cluster import QUANTITIES

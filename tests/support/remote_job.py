@@ -36,7 +36,7 @@ class Echo(Feedback):
 
 def supervise(address, port, tasks_per_host, code_url, *words):
     settings, pai = load_settings(), parse_argv([word for word in words if word != "--json"])
-    spec, plan, _ = prepare(build_job(pai, settings, Feedback()), pai.params, settings, Feedback())
+    spec, plan, *_ = prepare(build_job(pai, settings, Feedback()), pai.params, settings, Feedback())
     publish_code(stored_code(spec.program.digest, spec.job.entry_file, settings), code_url, settings)
     names, step = spec.hosts[0], int(tasks_per_host)
     spec = spec._replace(hosts=[names[start : start + step] for start in range(0, len(names), step)])

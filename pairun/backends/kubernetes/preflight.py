@@ -33,7 +33,7 @@ def preflight(job: Job, settings: Settings, profile: KubernetesProfile) -> Itera
             f"pods cannot reach oss:// buckets that are folders of this machine ({settings.oss})\n"
             "use the S3 server's buckets: export PAIRUN_OSS=s3://"
         )
-    if (folder := job.checkpoint_dir) and folder.startswith("/") and not _is_mounted(folder, profile):
+    for folder in (each for each in job.checkpoint_dirs if each.startswith("/") and not _is_mounted(each, profile)):
         yield (
             f"-DcheckpointDir: {folder} would be each pod's own folder, and be lost with it\n"
             "give an oss:// folder, or mount a shared volume there in the profile"

@@ -5,31 +5,65 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
+from pairun.code.scan.conditions import ALWAYS, NEVER, both, written
 from pairun.code.scan.summary import GUARDED, POSSIBLE, SURE, UNREACHED
 
 _ABOUT_VERSIONS = re.compile(
     r"__version__|VERSION|version_info|hexversion|python_version\w*|executing_eagerly|find_spec|TYPE_CHECKING"
     r"|(?i:(\w*_)?(py|python|tf|tensorflow)_?(v?[123]\d*|major|ver|version)(_\w*)?)"
 )
+_ABOUT_PLATFORM = ("sys.version", "sys.platform", "os.name", "platform.system")
 _PROBING_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
 _BROAD_ERRORS = {"Exception", "BaseException"}
 _MODULE, _ANONYMOUS = "<module>", "<anonymous>"
 
 
-def likelihoods(tree: ast.Module, is_entry: bool) -> Iterator[tuple[ast.AST, int]]:
+def asks_for_pai(node: ast.AST) -> bool:
+    """Whether this looks for the mark of PAI's build, as `"PAI" in tf.__version__` does."""
+    match node:
+        case ast.Compare(ast.Constant(str(mark)), [ast.In() | ast.NotIn()], [version]):
+            pass
+        case ast.Call(ast.Attribute(version, "find" | "count" | "endswith"), [ast.Constant(str(mark))]):
+            pass
+        case _:
+            return False
+    names = (getattr(part, "attr", getattr(part, "id", "")) for part in ast.walk(version))
+    return mark.upper() == "PAI" and any("version" in name.lower() for name in names)
+
+
+class Reach(NamedTuple):
+    likelihood: int = SURE
+    condition: str = ALWAYS  # what guarded code has asked; NEVER if it has only tried
+    is_in_try: bool = False
+    scope: str = _MODULE
+
+
+def reaches(tree: ast.Module, is_entry: bool) -> Iterator[tuple[ast.AST, Reach]]:
     """A function's body is sure only if sure code of the same module calls it."""
     nodes = list(_Flow(tree, is_entry).walk())
     calls: dict[str, set[str]] = {}
-    for node, likelihood, scope in nodes:
-        if isinstance(node, ast.Call) and likelihood == SURE:
-            calls.setdefault(scope, set()).update(_called_functions(node))
+    for node, reach in nodes:
+        if isinstance(node, ast.Call) and reach.likelihood == SURE:
+            calls.setdefault(reach.scope, set()).update(_called_functions(node))
     sure_scopes, pending = set(), [_MODULE]
     while pending:
         sure_scopes.add(scope := pending.pop())
         pending += calls.pop(scope, ())
-    for node, likelihood, scope in nodes:
-        yield node, likelihood if scope in sure_scopes else min(likelihood, POSSIBLE)
+    for node, reach in nodes:
+        if reach.is_in_try and isinstance(node, ast.Import | ast.ImportFrom):
+            yield node, reach._replace(likelihood=GUARDED, condition=NEVER)
+        else:
+            yield node, reach if reach.scope in sure_scopes else _limited(reach, POSSIBLE)
+
+
+def _limited(reach: Reach, limit: int, test: ast.expr | None = None, holds: bool = True) -> Reach:
+    """A guard with no `test` is one that no runtime's facts can decide."""
+    if limit == GUARDED:
+        condition = both(reach.condition, NEVER if test is None else written(test, holds))
+        return reach._replace(likelihood=GUARDED, condition=condition)
+    return reach if reach.likelihood <= limit else reach._replace(likelihood=limit)
 
 
 def dotted_name(node: ast.AST) -> str | None:
@@ -54,35 +88,38 @@ class _Flow:
                 targets = (part for target in node.targets for part in ast.walk(target))
                 self._version_names.update(part.id for part in targets if isinstance(part, ast.Name))
 
-    def walk(self) -> Iterator[tuple[ast.AST, int, str]]:
+    def walk(self) -> Iterator[tuple[ast.AST, Reach]]:
         """With a stack of its own, since generated code nests deeper than Python recurses."""
-        stack: list[tuple[ast.AST, int, str]] = [(self._tree, SURE, _MODULE)]
+        stack: list[tuple[ast.AST, Reach]] = [(self._tree, Reach())]
         while stack:
             yield (item := stack.pop())
             stack += reversed(list(self._children(*item)))
 
-    def _children(self, node: ast.AST, likelihood: int, scope: str) -> Iterator[tuple[ast.AST, int, str]]:
+    def _children(self, node: ast.AST, outer: Reach) -> Iterator[tuple[ast.AST, Reach]]:
         for field, value in ast.iter_fields(node):
             children = [
                 child for child in (value if isinstance(value, list) else [value]) if isinstance(child, ast.AST)
             ]
             if not children or field == "ctx":
                 continue
-            level, inner_scope = min(likelihood, self._limit(node, field)), scope
+            reach = _limited(outer, self._limit(node, field), getattr(node, "test", None), holds=field == "body")
             if field == "body" and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-                inner_scope = getattr(node, "name", _ANONYMOUS)
+                reach = reach._replace(scope=getattr(node, "name", _ANONYMOUS), is_in_try=False)
+            elif field == "body" and isinstance(node, ast.Try) and node.handlers:
+                reach = reach._replace(is_in_try=True)
             for child in children:
                 is_method = isinstance(node, ast.ClassDef) and isinstance(child, ast.FunctionDef)
-                yield child, min(level, POSSIBLE) if is_method else level, inner_scope
+                yield child, _limited(reach, POSSIBLE) if is_method else reach
                 if isinstance(child, ast.If | ast.Try):
-                    level = min(level, self._limit_after(child))
+                    reach = _limited(reach, self._limit_after(child))
 
     def _limit(self, node: ast.AST, field: str) -> int:
         """The most that can be said for the children in one field of `node`."""
         if isinstance(node, ast.If | ast.IfExp) and field != "test":
             if _tests_for_main(node.test):
                 return SURE if self._is_entry == (field == "body") else UNREACHED
-            return GUARDED if self._asks_version(node.test) else POSSIBLE
+            is_constant = isinstance(node.test, ast.Constant) and node.test.value is not None
+            return GUARDED if is_constant or self._asks_version(node.test) else POSSIBLE
         if isinstance(node, ast.BoolOp):
             return GUARDED if self._asks_version(node) else POSSIBLE
         if isinstance(node, ast.Try) and node.handlers and field != "finalbody":
@@ -105,7 +142,7 @@ class _Flow:
             if isinstance(node, ast.Name) and (node.id in self._version_names or _ABOUT_VERSIONS.fullmatch(node.id)):
                 return True
             if isinstance(node, ast.Attribute) and (
-                _ABOUT_VERSIONS.fullmatch(node.attr) or (node.attr == "version" and dotted_name(node) == "sys.version")
+                _ABOUT_VERSIONS.fullmatch(node.attr) or dotted_name(node) in _ABOUT_PLATFORM
             ):
                 return True
             if isinstance(node, ast.Call) and _looks_into_module(node, self._imported):

@@ -6,7 +6,8 @@ import ast
 import re
 from typing import NamedTuple
 
-from pairun.code.scan.flow import dotted_name, likelihoods
+from pairun.code.scan.conditions import ALWAYS
+from pairun.code.scan.flow import Reach, asks_for_pai, dotted_name, reaches
 from pairun.code.scan.summary import POSSIBLE, SURE
 from pairun.code.scan.syntax import parse_source
 
@@ -24,7 +25,6 @@ _PYTHON3_SYNTAX: dict[type[ast.AST], tuple[str, int]] = {
     ast.NamedExpr: ("the := operator", 8),
     ast.Match: ("a match statement", 10),
 }
-_PRIVATE_ARGUMENTS = ("all_dense", "iter_size", "cross_tower_ops_type")
 _V1_METHODS = ("make_one_shot_iterator", "make_initializable_iterator", "export_savedmodel")
 _IMPORTERS = ("import_module", "__import__", "run_module", "run_path", "load_source", "spec_from_file_location")
 _PATH_CHANGERS = ("sys.path", "sys.modules", "sys.meta_path", "site.addsitedir")
@@ -41,18 +41,20 @@ class NameUse(NamedTuple):
     likelihood: int
     # How many of the name's parts were written at an import, which is a use of its own.
     imported_parts: int = 0
+    condition: str = ALWAYS
 
 
 class Module:
     """The facts of one file. Names are given in full: `tf.app` is `tensorflow.app`."""
 
     def __init__(self, source: bytes, is_entry: bool) -> None:
-        self.parsed = parse_source(source)
+        self.parsed = parse_source(source, compiles=is_entry)
         self.imports: list[NameUse] = []  # a relative one starts with its dots
         self.names: list[NameUse] = []
         self.assigned_names: set[str] = set()
         self.v1_methods: list[NameUse] = []
         self.private_arguments: list[NameUse] = []
+        self.pai_tests: list[NameUse] = []
         self.python2_names: list[NameUse] = []
         self.python3_syntax: dict[int, NameUse] = {}  # by the minor version that brought it
         self.named_scripts: set[str] = set()
@@ -65,7 +67,7 @@ class Module:
         self._inner_attributes: set[ast.AST] = set()
         self._bound: set[str] = set()
         self._meanings: dict[str, str] = {}
-        nodes = list(likelihoods(self.parsed.tree, is_entry))
+        nodes = list(reaches(self.parsed.tree, is_entry))
         for node, _ in nodes:
             self._note_binding(node)
         # `from common import tf`, or `import *`: what it means is up to the module that it comes from.
@@ -73,10 +75,10 @@ class Module:
         if self.borrows_tf:
             self._meanings["tf"] = "tensorflow"
         line = 1
-        for node, likelihood in nodes:
+        for node, reach in nodes:
             line = getattr(node, "lineno", line)
             self._note_syntax(node, line)
-            self._note_use(node, line, likelihood)
+            self._note_use(node, line, reach)
 
     def binds(self, name: str) -> bool:
         return name in self._bound
@@ -126,29 +128,31 @@ class Module:
         if form:
             self.python3_syntax.setdefault(form[1], NameUse(form[0], line, SURE))
 
-    def _note_use(self, node: ast.AST, line: int, likelihood: int) -> None:
+    def _note_use(self, node: ast.AST, line: int, reach: Reach) -> None:
+        if asks_for_pai(node):
+            self.pai_tests.append(NameUse("PAI", line, POSSIBLE))
         if isinstance(node, ast.Import):
             for alias in node.names:
-                self._note_import(NameUse(alias.name, line, likelihood))
+                self._note_import(_use(alias.name, line, reach))
         elif isinstance(node, ast.ImportFrom):
             package = "." * node.level + (f"{node.module}." if node.module else "")
             for alias in node.names:
-                self._note_import(NameUse(package + alias.name, line, likelihood))
+                self._note_import(_use(package + alias.name, line, reach))
         elif isinstance(node, ast.Attribute):
-            self._note_attribute(node, line, likelihood)
+            self._note_attribute(node, line, reach)
         elif isinstance(node, ast.Call):
-            self._note_call(node, line, likelihood)
+            self._note_call(node, line, reach)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             self._note_text(node.value)
         elif isinstance(node, ast.Name) and node.id in _PYTHON2_BUILTINS and not {node.id, "*"} & self._bound:
-            self.python2_names.append(NameUse(node.id, line, min(likelihood, POSSIBLE)))
+            self.python2_names.append(_use(node.id, line, reach, POSSIBLE))
 
     def _note_import(self, use: NameUse) -> None:
         self.imports.append(use)
         if use.name.partition(".")[0] in _FOLLOWED:
             self.names.append(use)
 
-    def _note_attribute(self, node: ast.Attribute, line: int, likelihood: int) -> None:
+    def _note_attribute(self, node: ast.Attribute, line: int, reach: Reach) -> None:
         self._inner_attributes.add(node.value)
         if node in self._inner_attributes:
             return
@@ -157,25 +161,28 @@ class Module:
             if isinstance(node.ctx, ast.Store):
                 self.assigned_names.add(name)
             else:
-                self.names.append(NameUse(name, line, likelihood, name.count(".") - written.count(".") + 1))
+                self.names.append(
+                    _use(name, line, reach)._replace(imported_parts=name.count(".") - written.count(".") + 1)
+                )
         elif written.startswith(_PATH_CHANGERS):
             self.extends_path = True
         elif node.attr in _V1_METHODS:
-            self.v1_methods.append(NameUse(node.attr, line, likelihood))
+            self.v1_methods.append(_use(node.attr, line, reach))
         elif _COUNT_FLAG.fullmatch(node.attr) and "flags" in written.lower():
             self.named_flags.add(node.attr)
 
-    def _note_call(self, node: ast.Call, line: int, likelihood: int) -> None:
+    def _note_call(self, node: ast.Call, line: int, reach: Reach) -> None:
         function = dotted_name(node.func) or ""
         if function.rpartition(".")[2] in _IMPORTERS:
             first = node.args[0] if node.args else None
             if function.endswith(_IMPORTERS[:2]) and isinstance(first, ast.Constant) and isinstance(first.value, str):
-                self._note_import(NameUse(first.value, line, min(likelihood, POSSIBLE)))
+                self._note_import(_use(first.value, line, reach, POSSIBLE))
             else:
                 self.imports_by_computed_name = True
         elif function.endswith("Strategy") and self._full_name(node.func):
-            private = [keyword.arg for keyword in node.keywords if keyword.arg in _PRIVATE_ARGUMENTS]
-            self.private_arguments += [NameUse(f"the strategy argument {name}", line, likelihood) for name in private]
+            sizes = (keyword.value for keyword in node.keywords if keyword.arg == "iter_size")
+            if any(isinstance(size, ast.Constant) and size.value not in (None, 0, 1) for size in sizes):
+                self.private_arguments.append(_use("a strategy's iter_size above 1", line, reach))
 
     def _note_text(self, text: str) -> None:
         # An undeclared flag stops a strict parser, so there a dictionary key of the same name must not count.
@@ -184,3 +191,7 @@ class Module:
         if len(text) < 500 and "\n" not in text:
             self.named_scripts.update(re.findall(r"\b[\w-]+\.py\b", text))
             self.extends_path |= bool(re.search(r"^pip3?$|\bpip3? install\b", text))
+
+
+def _use(name: str, line: int, reach: Reach, limit: int = SURE) -> NameUse:
+    return NameUse(name, line, min(reach.likelihood, limit), condition=reach.condition)

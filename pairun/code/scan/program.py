@@ -10,13 +10,15 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from pairun.code.scan.conditions import ALWAYS, NEVER, both
 from pairun.code.scan.module import Module, NameUse
-from pairun.code.scan.summary import GUARDED, POSSIBLE, SURE, UNREACHED, Finding, Scan
+from pairun.code.scan.summary import GUARDED, POSSIBLE, SURE, TOO_LARGE, UNREACHED, Finding, Scan
 from pairun.guest.protocol.private_names import PRIVATE_NAMES
 
 MAX_FILE_BYTES = 2**20
 MAX_REACHED_BYTES = 8 * 2**20
 MAX_UNREACHED_BYTES = 2**20
+MAX_CONDITIONS = 4  # of one file
 MAX_LISTED_NAMES = 60_000  # more than an archive may hold, but a script that runs in place may lie anywhere
 
 _SUPPLIED_BY_PAIRUN = ("common_io", "paiio", "pai")
@@ -66,6 +68,7 @@ class _Program:
         self._by_module_name: dict[str, list[str]] = {}
         self._modules: dict[str, Module] = {}
         self._likelihood: dict[str, int] = {}
+        self._conditions: dict[str, set[str]] = {}  # under any of which a file is loaded
         self._bytes_left = MAX_REACHED_BYTES
         self._index()
         self._follow_imports()
@@ -110,11 +113,17 @@ class _Program:
     def findings(self) -> Iterator[Finding]:
         patched = {name for module in self._modules.values() for name in module.assigned_names}
         for path, module, likelihood in self.files():
-            for kind, use in self._problems(module):
-                if use.name not in patched:
-                    yield Finding(kind, _short(use.name), f"{path}:{use.line}", min(likelihood, use.likelihood))
-            for minor, use in module.python3_syntax.items():
-                yield Finding("python3_syntax", use.name, f"{path}:{use.line}", likelihood, minor)
+            conditions = self._conditions.get(path, {ALWAYS})
+            for condition in [ALWAYS] if ALWAYS in conditions else sorted(conditions):
+                for kind, use in self._problems(module):
+                    level = min(likelihood, _unless_guarded(use))
+                    if use.name not in patched:
+                        place, needed = f"{path}:{use.line}", both(condition, use.condition)
+                        yield Finding(kind, _short(use.name), place, level, condition=needed)
+                for minor, use in module.python3_syntax.items():
+                    yield Finding("python3_syntax", use.name, f"{path}:{use.line}", likelihood, minor, condition)
+        if self._entry not in self._modules:
+            yield Finding("syntax_error", TOO_LARGE, f"{self._entry}:1", UNREACHED)
 
     def _problems(self, module: Module) -> Iterator[tuple[str, NameUse]]:
         parsed = module.parsed
@@ -130,8 +139,10 @@ class _Program:
         for use in module.imports:
             name = _top(use.name)
             if name and not self.is_own(name) and name not in (*_SUPPLIED_BY_PAIRUN, "paisoar", "__main__"):
-                yield "import", NameUse(name, use.line, min(use.likelihood, POSSIBLE if self._extends_path else SURE))
+                limit = POSSIBLE if self._extends_path else SURE
+                yield "import", use._replace(name=name, likelihood=min(use.likelihood, limit))
         yield from (("private", use) for use in module.private_arguments)
+        yield from (("pai_test", use) for use in module.pai_tests)
         yield from (("python2_name", use) for use in module.python2_names)
 
     def _index(self) -> None:
@@ -146,17 +157,22 @@ class _Program:
                 self._by_module_name.setdefault(_module_path(path).rpartition("/")[2], []).append(path)
 
     def _follow_imports(self) -> None:
-        pending = [(self._entry, SURE)]
+        pending = deque([(self._entry, SURE, ALWAYS)])
         while pending:
-            path, likelihood = pending.pop(0)
-            if likelihood <= self._likelihood.get(path, -1) or not (module := self._read(path, likelihood)):
+            path, likelihood, condition = pending.popleft()
+            known = self._conditions.setdefault(path, set())
+            is_new = not known & {ALWAYS, condition} and (condition == ALWAYS or len(known) < MAX_CONDITIONS)
+            if not is_new and likelihood <= self._likelihood[path]:
+                continue
+            known.add(condition)
+            if not (module := self._read(path, max(likelihood, self._likelihood.get(path, GUARDED)))):
                 continue
             for use in module.imports:
-                # What a guarded import loads may still run, and then needs its TensorFlow as much as any file.
-                level = min(likelihood, POSSIBLE if use.likelihood == GUARDED else use.likelihood)
-                pending += [(target, min(level, limit)) for target, limit in self._targets(use.name, path)]
+                level, needed = min(likelihood, _unless_guarded(use)), both(condition, use.condition)
+                pending += [(target, min(level, limit), needed) for target, limit in self._targets(use.name, path)]
             for script in module.named_scripts:
-                pending += [(target, min(likelihood, POSSIBLE)) for target in self._by_module_name.get(script[:-3], ())]
+                targets = self._by_module_name.get(script[:-3], ())
+                pending += [(target, min(likelihood, POSSIBLE), condition) for target in targets]
 
     def _targets(self, name: str, importer: str) -> Iterator[tuple[str, int]]:
         """The files that `import a.b.c` loads, each with how sure it is that Python would find that one."""
@@ -217,12 +233,17 @@ def _is_written_here(use: NameUse, prefix: str) -> bool:
     return len(prefix) > len(_without_compat(imported))
 
 
+def _unless_guarded(use: NameUse) -> int:
+    """Guarded code may run, and then needs its TensorFlow as much as any. Its condition says when."""
+    return POSSIBLE if use.likelihood == GUARDED else use.likelihood
+
+
 def _likeliest(findings: Iterator[Finding]) -> tuple[Finding, ...]:
-    """One finding for each thing found, the surest first."""
-    kept: dict[tuple[str, str], Finding] = {}
+    """One finding for each thing found and each condition, the surest first."""
+    kept: dict[tuple[str, str, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: -finding.likelihood):
-        if finding.likelihood > GUARDED:
-            kept.setdefault((finding.kind, finding.name), finding)
+        if finding.condition != NEVER:
+            kept.setdefault((finding.kind, finding.name, finding.condition), finding)
     return tuple(kept.values())
 
 

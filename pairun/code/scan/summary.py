@@ -9,21 +9,24 @@ from pairun.code.staging import Code
 from pairun.config.settings import Settings
 from pairun.storage import cache
 
-# How likely a line is to run. GUARDED code asks first, by a `try` or a test of versions, so it is never reported.
+# How likely a line is to run. GUARDED code asks first, by a `try` or a test of the runtime.
 GUARDED, UNREACHED, POSSIBLE, SURE = range(4)
 
+TOO_LARGE = "too large to scan"  # names the possible syntax error of such an entry file
+
 # Raise this with any change that could alter a result, since results are cached.
-_RULES_VERSION = 2
+_RULES_VERSION = 3
 
 
 class Finding(NamedTuple):
     """Something that only some runtimes can run."""
 
-    kind: str  # import, removed, private, python2_syntax, python2_name, python3_syntax or syntax_error
+    kind: str  # import, removed, private, python2_syntax, python2_name, python3_syntax, syntax_error or pai_test
     name: str
     place: str  # file:line
     likelihood: int
     python: int = 0  # for python3_syntax, the minor version that brought it
+    condition: str = "True"  # as Python; it is a finding only on a runtime where this is known to hold
 
 
 class Scan(NamedTuple):

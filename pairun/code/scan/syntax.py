@@ -37,10 +37,11 @@ class Parsed(NamedTuple):
     is_python2: bool = False
 
 
-def parse_source(source: bytes) -> Parsed:
+def parse_source(source: bytes, compiles: bool = False) -> Parsed:
+    """Only with `compiles` does it find faults such as `return` outside a function."""
     text = re.sub(r"\r\n?", "\n", source.decode("utf-8-sig", errors="replace"))
     try:
-        return Parsed(_parse(source), text)
+        return Parsed(_parse(source, compiles), text)
     except _UNPARSABLE as error:
         mixes_tabs = isinstance(error, TabError)
         fault, line = getattr(error, "msg", None) or "too complex to parse", getattr(error, "lineno", None) or 1
@@ -53,9 +54,11 @@ def parse_source(source: bytes) -> Parsed:
     return Parsed(tree, text, form or fault, line, is_python2=form is not None)
 
 
-def _parse(source: bytes | str) -> ast.Module:
+def _parse(source: bytes | str, compiles: bool = False) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        if compiles:
+            compile(source, "entry", "exec", dont_inherit=True)
         return ast.parse(source)
 
 

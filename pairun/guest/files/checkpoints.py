@@ -33,15 +33,15 @@ def is_checkpoint(path: Any, folder: str) -> bool:
     return path.startswith(prefix) and not _NOT_A_CHECKPOINT.search(path[len(prefix) :])
 
 
-def watch_plain_files(folder: str) -> None:
+def watch_plain_files(folders: list[str]) -> None:
     """A file counts once it is opened, so that the script gets the real file object."""
 
     def after_open(file: Any = None, mode: str = "r", *_: Any, **options: Any) -> None:
         if set(mode) & set("wax+"):
-            _count(options.get("name", file), folder)
+            _count(options.get("name", file), folders)
 
     def after_rename(src: Any, dst: Any, **_: Any) -> None:
-        _count(dst, folder)
+        _count(dst, folders)
 
     for owner in (sys.modules["builtins" if sys.version_info[0] > 2 else "__builtin__"], io):
         _watch(owner, "open", after_open)
@@ -50,7 +50,7 @@ def watch_plain_files(folder: str) -> None:
             _watch(os, name, after_rename)
 
 
-def watch_gfile(folder: str) -> None:
+def watch_gfile(folders: list[str]) -> None:
     from tensorflow.python.lib.io import file_io
 
     close = file_io.FileIO.close
@@ -59,10 +59,10 @@ def watch_gfile(folder: str) -> None:
         was_written = self._writable_file is not None
         close(self)
         if was_written:
-            _count(self.name, folder)
+            _count(self.name, folders)
 
     def after_move(_source: Any, target: Any, *_: Any) -> None:
-        _count(target, folder)
+        _count(target, folders)
 
     file_io.FileIO.close = close_and_count
     # Every spelling of gfile's copy and rename ends in these.
@@ -83,8 +83,8 @@ def _watch(owner: Any, name: str, after: Callable[..., None]) -> None:
     setattr(owner, name, functools.update_wrapper(functools.partial(watched), original))
 
 
-def _count(path: Any, folder: str) -> None:
-    if is_checkpoint(path, folder):
+def _count(path: Any, folders: list[str]) -> None:
+    if any(is_checkpoint(path, folder) for folder in folders):
         activity.attach()  # the script may not use TensorFlow
         activity.count(CHECKPOINTS)
         activity.event("checkpoint")

@@ -14,13 +14,13 @@ def patch_tensorflow(tf: Any) -> None:
     from . import checkpoints, registration
 
     registration.register_file_systems(tf)
-    if context.job().get("checkpoint_dir"):
-        checkpoints.watch_gfile(context.job()["checkpoint_dir"])
+    if context.job().get("checkpoint_dirs"):
+        checkpoints.watch_gfile(context.job()["checkpoint_dirs"])
 
 
 def start_task() -> None:
-    folder = context.job().get("checkpoint_dir")
-    if folder and "://" not in folder:
+    folders = [folder for folder in context.job().get("checkpoint_dirs", ()) if "://" not in folder]
+    if folders:
         from . import checkpoints
 
-        checkpoints.watch_plain_files(folder)
+        checkpoints.watch_plain_files(folders)

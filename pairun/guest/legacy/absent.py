@@ -18,7 +18,6 @@ _ONLY_IN_TF1 = (
     '"pairun runtime install tensorflow1120", and use that -name.'
 )
 _ONLY_ON_PAI = "%s exists only in PAI's own build of TensorFlow, so no runtime of pairun has it. %s"
-_PRIVATE_ARGUMENT = r"unexpected keyword argument '(all_dense|iter_size|cross_tower_ops_type)'"
 _REMOVED_PACKAGES = ("contrib", "examples")
 
 
@@ -46,7 +45,6 @@ def _explain_private(module: Any, prefix: str) -> None:
 
 def explain_private_names(tf: Any) -> None:
     _explain_private(tf, "tf")
-    _explain_private(tf.train, "tf.train")
     _explain_private(tf.data, "tf.data")
 
 
@@ -61,9 +59,6 @@ def explain_contrib(apis: list[Any]) -> None:
 
 
 def _explanation(error: BaseException) -> str | None:
-    argument = isinstance(error, TypeError) and re.search(_PRIVATE_ARGUMENT, str(error))
-    if argument:
-        return _ONLY_ON_PAI % ("The argument " + argument.group(1), "Leave it out.")
     if isinstance(error, AttributeError):
         for prefix, pattern, hint in PRIVATE_NAMES:
             attribute = re.match(r"(?:'module' object|module '\S+') has no attribute '(%s)'$" % pattern, str(error))
@@ -73,7 +68,7 @@ def _explanation(error: BaseException) -> str | None:
 
 
 def _explain_uncaught(kind: Any, error: BaseException, traceback: Any) -> None:
-    """For arguments, and for Python before 3.7, where a module cannot answer for a missing attribute."""
+    """For Python before 3.7, where a module cannot answer for a missing attribute."""
     try:
         explanation = _explanation(error)
     except UnicodeError:
@@ -91,4 +86,3 @@ provide(lambda name: name == "pai.distribute", refuse_import)
 def _explain_pai(module: Any) -> None:
     if hasattr(module, "data"):  # else it is the job's own
         _explain_private(module, "pai")
-        _explain_private(module.data, "pai.data")

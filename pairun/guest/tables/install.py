@@ -50,6 +50,12 @@ def _work_queue() -> dict[str, Any]:
     return {"WorkQueue": WorkQueue}
 
 
+def _pai_data() -> dict[str, Any]:
+    from ..pai_build.install import prefetch
+
+    return dict(_work_queue(), prefetch=prefetch)
+
+
 MODULES: dict[str, Callable[[], dict[str, Any]]] = {
     "common_io": dict,
     "common_io.table": _common_io_table,
@@ -58,7 +64,7 @@ MODULES: dict[str, Callable[[], dict[str, Any]]] = {
     "paiio.data": _data,
     "paiio.python_io": _python_io,
     "pai": dict,
-    "pai.data": _work_queue,
+    "pai.data": _pai_data,
     "tensorflow.python.ops.work_queue": _work_queue,
 }
 

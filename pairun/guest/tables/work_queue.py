@@ -9,7 +9,7 @@ import numpy
 import tensorflow as tf
 
 from ..protocol.wire import native_text
-from . import source
+from . import queue_checkpoints, source
 from .errors import TableError
 from .placement import keep_callbacks_here, py_func
 from .sharding import unsharded
@@ -35,6 +35,7 @@ class WorkQueue(object):
         prefix: Any = None,
         num_slices: Any = None,
         name: str | None = "work_queue",
+        num_clients: int = 1,
     ) -> None:
         items = [native_text(prefix or "") + item for item in source.table_urls(works)]
         if not items or not source.whole_number(num_epochs, "num_epochs"):
@@ -43,7 +44,14 @@ class WorkQueue(object):
             items = sliced(items, source.whole_number(num_slices, "num_slices"))
         self.name = _unique(name or "work_queue")
         self._works = Works(items, int(num_epochs), shuffle, seed, self.name)
+        self.num_clients = num_clients  # on PAI, how many threads take items
         self._per_thread = threading.local()
+        self._length = len(items)
+        queue_checkpoints.track(self._works)
+
+    def __len__(self) -> int:
+        """The items of one epoch."""
+        return self._length
 
     def take(self, name: str | None = None) -> Any:
         """The next item, as a string tensor. It raises OutOfRangeError once none is left."""

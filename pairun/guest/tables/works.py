@@ -27,15 +27,31 @@ class Works(object):
         self.total = len(items) * num_epochs
         self.left = self.total
         self.name = "%s:%x" % (name[:100], _digest([sorted(items), num_epochs]))
+        # What `take()` gave this task is in no buffer, so a checkpoint that this task saves counts it as done.
+        self.given_to_script: set[int] = set()
         self._epoch: tuple[int, list[str]] = (-1, [])
 
     def take(self, finished: list[int]) -> tuple[int, str] | None:
-        position = report.ask("take", queue=self.name, items=self.total, finished=finished)["item"]
+        answer = report.ask("take", queue=self.name, items=self.total, finished=finished)
+        position = answer["item"]
+        if answer["seed"] not in (None, self._seed):
+            self._seed, self._epoch = answer["seed"], (-1, [])  # the order of the job that this one resumes
         self.left = 0 if position is None else self.total - position - 1
         if position is None:
             return None
         epoch, index = divmod(position, len(self._items))
         return position, self._order(epoch)[index]
+
+    def progress(self) -> dict[str, Any] | None:
+        """What a later job needs to go on from here. None once every item has been handed out."""
+        progress: dict[str, Any] | None = report.ask("progress", queue=self.name, items=self.total)["progress"]
+        if progress is None:
+            return None
+        unfinished = [position for position in progress["unfinished"] if position not in self.given_to_script]
+        return dict(progress, unfinished=unfinished, seed=progress["seed"] or self._seed)
+
+    def resume(self, progress: dict[str, Any]) -> None:
+        report.ask("resume", queue=self.name, progress=progress)
 
     def _order(self, epoch: int) -> list[str]:
         known_epoch, order = self._epoch
@@ -58,9 +74,12 @@ class Taker(object):
     def take(self) -> str | None:
         finished = [self._positions.popleft()] if len(self._positions) >= self._held else []
         taken = self._works.take(finished)
+        self._works.given_to_script.difference_update(finished)
         if taken is None:
             return None
         self._positions.append(taken[0])
+        if self._held == 1:
+            self._works.given_to_script.add(taken[0])
         return taken[1]
 
 

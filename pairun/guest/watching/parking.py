@@ -43,10 +43,13 @@ def _watch_join(module: Any) -> None:
 
 def _watch_main_thread(serving: threading.Thread, has_returned: threading.Event) -> None:
     is_parked = False
-    while not has_returned.wait(_LOOK_EVERY_SECONDS):
-        if _is_joined_by_main_thread(serving) != is_parked:
-            is_parked = not is_parked
-            activity.event("parked" if is_parked else "unparked")
+    try:
+        while not has_returned.wait(_LOOK_EVERY_SECONDS):
+            if _is_joined_by_main_thread(serving) != is_parked:
+                is_parked = not is_parked
+                activity.event("parked" if is_parked else "unparked")
+    except (AttributeError, TypeError):
+        return  # Python 2 is exiting and has emptied the modules; a traceback would hide the script's own
     if is_parked:
         activity.event("unparked")
 

@@ -28,7 +28,8 @@ def scan(site):
 
 
 def found(scan, *kinds):
-    return {finding.name: finding.likelihood for finding in scan.findings if finding.kind in kinds}
+    """Those that hold on every runtime."""
+    return {each.name: each.likelihood for each in scan.findings if each.kind in kinds and each.condition == "True"}
 
 
 @pytest.mark.parametrize(
@@ -186,15 +187,14 @@ def test_what_only_some_tensorflows_have(scan):
             tf.data.FeatureTable()
         tf.train.AdamAsyncOptimizer(), tf.trans_csv_id2sparse()
         tf.train.AdagradDecayOptimizer(), tf.get_embedding_variable("ids")
-        tf.distribute.MirroredStrategy(all_dense=True), dict(iter_size=1)
+        tf.distribute.MirroredStrategy(all_dense=True, iter_size=4), dict(iter_size=2)
         def model():
             tf.contrib.layers.xavier_initializer()
         """
     )
     assert found(result, "removed") == {"tf.contrib": POSSIBLE}
-    private = ["paisoar", "pai.data.prefetch", "tf.train.AdamAsyncOptimizer", "tf.trans_csv_id2sparse"]
-    private += ["tf.train.AdagradDecayOptimizer", "tf.get_embedding_variable"]
-    assert found(result, "private") == dict.fromkeys([*private, "the strategy argument all_dense"], SURE)
+    private = ["paisoar", "tf.get_embedding_variable", "a strategy's iter_size above 1"]
+    assert found(result, "private") == dict.fromkeys(private, SURE)
 
 
 @pytest.mark.parametrize(

@@ -185,8 +185,8 @@ def old_names_of_other_libraries_work():
 
 @check
 def private_names_stay_absent():
-    assert not hasattr(tf.train, "AdamAsyncOptimizer")
-    assert not hasattr(tf, "trans_csv_id2sparse")
+    assert not hasattr(tf, "get_embedding_variable")
+    assert not hasattr(tf.data, "FeatureTable")
     assert "only in PAI" in raised(ImportError, __import__, "paisoar")
 
 

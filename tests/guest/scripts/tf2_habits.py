@@ -76,11 +76,18 @@ def absent_names_are_explained_and_can_be_tested_for():
     assert "runtime install tensorflow1120" in raised(AttributeError, getattr, tf.compat.v1, "contrib")
     assert "tf.contrib was removed" in raised(ModuleNotFoundError, import_contrib)
     assert "tf.contrib was removed" in raised(ImportError, __import__, "tensorflow.contrib.layers")
-    assert "tf.train.AdamAsyncOptimizer exists only in PAI" in raised(
-        AttributeError, getattr, tf.compat.v1.train, "AdamAsyncOptimizer"
-    )
-    assert "pai.data.prefetch exists only" in raised(AttributeError, getattr, __import__("pai.data").data, "prefetch")
+    assert "tf.data.FeatureTable exists only in PAI" in raised(AttributeError, getattr, tf.data, "FeatureTable")
     assert "pai.distribute exists only" in raised(ImportError, __import__, "pai.distribute")
+
+
+@check
+def pais_optimisers_and_ops_work_eagerly():
+    variable, step = tf.Variable([[1.0], [1.0]]), tf.Variable(0, dtype=tf.int64)
+    gradient = tf.IndexedSlices(tf.constant([[3.0]]), tf.constant([1]))
+    tf.train.AdamAsyncOptimizer(0.25).apply_gradients([(gradient, variable)])
+    tf.train.AdagradDecayOptimizer(0.5, step, 16.0).apply_gradients([(gradient, variable)])
+    assert [round(float(row[0]), 4) for row in variable.numpy()] == [1, 0.45]
+    assert tf.trans_csv_id2dense(["1"], 2).numpy().tolist() == [[0, 1]]
 
 
 @check

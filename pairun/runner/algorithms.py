@@ -1,0 +1,60 @@
+"""The one table from a command's -name to what runs it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from pairun.base.errors import InputError, did_you_mean
+from pairun.config.settings import Settings
+from pairun.language.places import quoted
+from pairun.language.statements import Pai
+
+if TYPE_CHECKING:
+    from pairun.xflow.store import Xflow
+
+
+class BuiltIn(NamedTuple):
+    name: str
+    takes_suffix: bool = False  # as in tensorflow1120_ext
+
+
+TENSORFLOW = BuiltIn("tensorflow", takes_suffix=True)
+TENSORBOARD = BuiltIn("tensorboard")
+BUILT_IN = (TENSORFLOW, TENSORBOARD)
+
+
+def built_in(name: str) -> BuiltIn | None:
+    name = name.lower()
+    return next(
+        (each for each in BUILT_IN if name == each.name or (each.takes_suffix and name.startswith(each.name))), None
+    )
+
+
+def algorithm_of(pai: Pai, settings: Settings) -> BuiltIn | Xflow:
+    """Any name that is not built in is an installed xflow's."""
+    if algorithm := built_in(pai.name):
+        return algorithm
+    from pairun.xflow.store import DEFAULT_PROJECT, find_xflow
+
+    project = pai.project or DEFAULT_PROJECT
+    if xflow := find_xflow(pai.name, project, settings):
+        return xflow
+    raise _unknown(pai, project, settings)
+
+
+def _unknown(pai: Pai, project: str, settings: Settings) -> InputError:
+    from pairun.xflow.store import list_xflows
+
+    installed = list_xflows(settings)
+    known = [*(each.name for each in BUILT_IN), *(name for _, name in installed if name != pai.name.lower())]
+    near = did_you_mean(pai.name.rstrip("0123456789"), known)
+    if elsewhere := [other for other, name in installed if name == pai.name.lower()]:
+        near, hint = "", f"that xflow is in project {elsewhere[0]}, not in {project}; write -project {elsewhere[0]}"
+    elif pai.name.lower().startswith("pytorch"):
+        hint = "-name tensorflow --python PATH runs any script, also one for PyTorch, with the interpreter at PATH"
+    else:
+        hint = (
+            "pairun runs -name tensorflow*, tensorboard and installed xflows; "
+            f"to install one: pairun xflow add PACKAGE --project {project}"
+        )
+    return pai.place_of("-name").value.error(f"cannot run the algorithm {quoted(pai.name)}{near}\n{hint}")

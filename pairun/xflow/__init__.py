@@ -1,0 +1,1 @@
+"""PAI's workflow packages: reading, keeping, and turning a command that names one into statements."""

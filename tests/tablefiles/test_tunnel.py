@@ -1,0 +1,153 @@
+import csv
+import io
+import subprocess
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pairun.tablefiles.tunnel.options import TunnelOptions
+from pairun.tablefiles.tunnel.records import RecordReader
+from tests.support.site import PAIRUN
+
+TYPED = "i bigint, d double, b boolean, s string, t datetime, day date, n decimal(5,2), ts timestamp"
+ROW = "-7,0.5,true,值,2026-01-31 08:00:00,2026-01-31,1.50,2026-01-31 08:00:00.000001000\n"
+
+
+def upload(site, content, options="", columns="a bigint, s string", check=0):
+    (site.root / "in.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
+    text = f"create table if not exists t ({columns}); tunnel upload in.txt t {options};"
+    return site.pairun("-e", text, check=check).stderr
+
+
+def test_every_type_goes_up_and_comes_down(any_site):
+    upload(any_site, ROW + ",,,,,,,\n", columns=TYPED)
+    morning = datetime(2026, 1, 31, 8)
+    assert any_site.rows("t") == [
+        (-7, 0.5, True, "值", morning, date(2026, 1, 31), Decimal("1.5"), morning.replace(microsecond=1)),
+        (None,) * 8,
+    ]
+    any_site.pairun("-e", "tunnel download t out.txt", check=0)
+    assert (any_site.root / "out.txt").read_text() == ROW + ",,,,,,,\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ('1, "a" \r\n+2,NULL', "", [(1, ' "a" '), (2, "NULL")]),
+        ("\ufeffa\ts\n1\tx,y\n", "-fd '\\t' -h true -t 4 -cp false", [(1, "x,y")]),
+        ("1;x\n", "--field-delimiter=';'", [(1, "x")]),
+        ("1\x01x\ny||2\x01z||\n", "-fd \\u0001 -rd '||'", [(1, "x\ny"), (2, "z")]),
+        ("\\N,\n", "-ni '\\N'", [(None, "")]),
+        ('"1","a,""b""\nc"\r\n2,d"e\n', "-cf true", [(1, 'a,"b"\nc'), (2, 'd"e')]),
+        ("1,中文\n".encode("gbk"), "-c gbk", [(1, "中文")]),
+        ("1,中文\r\n".encode("utf-16"), "-c utf-16", [(1, "中文")]),
+        ("1\n2,b,extra\n", "-ss false", [(1, None), (2, "b")]),
+        ("1,a\nx,b\n\n4,d\n", "-dbr true -mbr 2", [(1, "a"), (4, "d")]),
+        ("", "-h true", []),
+    ],
+)
+def test_upload_options(site, content, options, rows):
+    upload(site, content, options)
+    assert site.rows("t") == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "said"),
+    [
+        ("1,a\n 2,b\n", "", 'in.txt, line 2, column 1 ("a"): " 2" does not fit'),
+        ("1,a\n0x10,b\n3\n", "", "line 2, column 1"),
+        ("1,a\n9223372036854775808,b\n", "", "line 2, column 1"),
+        ("a,s\n1,a\n2\nx,c\n", "-h true", 'line 3, column 2 ("s"): the row has 1 field'),
+        ('1,"a,b"\n', "", "line 1, column 3"),
+        ("1,a\n\n2,b\n", "-cf true", "line 2, column 2"),
+        ('1,"a\nb"\nx,c\n', "-cf true", "line 3, column 1"),
+        ('1,a\n2,"b\n', "-cf true", "line 2: a quote"),
+        (b"1,a\n2,\xff\n", "", "line 2, column 2: this is not utf-8"),
+        ("1,abcdefgh\n" * 300_000 + "x,b\n", "", "line 300001, column 1"),
+        ("x,a\ny,b\n", "-dbr true -mbr 1", "-mbr raises"),
+        ("1,a\n", "-h yes", "true or false"),
+        ("1,a\n", "--heder true", 'did you mean "--header"'),
+        ("1,a\n", "-cn a", "upload has no option"),
+        ("1,a\n", "-dfp yyyy-mm-dd", "MM is the month"),
+        ("1,a\n", "-s only", "--check"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_bad_row_or_option_changes_nothing(site, content, options, said):
+    site.make_table("t", {"a": [0], "s": ["old"]})
+    assert said in upload(site, content, f"{options} -ow true", check=2)
+    assert site.rows("t") == [(0, "old")]
+
+
+def test_times_follow_the_pattern(site):
+    upload(site, "3/2/2026T07:05\n", "-dfp \"d/M/yyyy'T'HH:mm\"", "t datetime")
+    upload(site, "20260204 01.250\n", "-dfp 'yyyyMMdd ss.SSS'")
+    assert "line 1, column 1" in upload(site, "2026-02-30 00:00:00\n", check=2)
+    assert site.rows("t") == [(datetime(2026, 2, 3, 7, 5),), (datetime(2026, 2, 4, 0, 0, 1, 250_000),)]
+    site.pairun("-e", "tunnel d t out.txt -dfp 'd.MM.yyyy H:mm:ss'", check=0)
+    assert (site.root / "out.txt").read_text() == "3.02.2026 7:05:00\n4.02.2026 0:00:01.250\n"
+
+
+def test_uploads_append_in_order_and_all_arrive(any_site):
+    site = any_site
+    for number in range(7):
+        site.write(f"parts/{number}", f"{number}\n")
+    site.pairun("-e", "create table t (a int) partitioned by (ds string)", check=0)
+    assert "-acp true" in site.pairun("-e", "tunnel upload parts t/ds=1", check=2).stderr
+    assert "a value for ds" in site.pairun("-e", "tunnel upload parts t", check=2).stderr
+    commands = [[PAIRUN, "-e", f"tunnel upload parts/{number} t/ds='1' -acp true"] for number in range(3)]
+    assert [each.wait() for each in [subprocess.Popen(line, env=site.env, cwd=site.root) for line in commands]] == [
+        0
+    ] * 3
+    site.pairun("-e", "tunnel upload parts/ t/ds=1; tunnel upload parts/0 t/ds=1; tunnel download t/ds=1 out", check=0)
+    rows = (site.root / "out").read_text().split()
+    assert sorted(rows[:3]) + rows[3:] == list("01201234560")
+    site.pairun("-e", "tunnel upload parts/5 t/ds=1 -ow true", check=0)
+    assert site.rows("t") == [(5,)]
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ("-h true -cn s,A -wp true -ni NULL -fd '\\t'", 's\ta\tds\nx,"y\t1\t7\nNULL\t2\t7\n'),
+        ("--limit 1 -cf true", '1,"x,""y"\n'),
+        ("-ci 0,0 -rd ';'", "1,1;2,2;"),
+        ("-limit 0", ""),
+    ],
+)
+def test_download_options(site, options, text):
+    site.make_table("t/ds=7", {"a": [1, 2], "s": ['x,"y', None]})
+    site.pairun("-e", f"tunnel download t/ds=7 out.txt {options};", check=0)
+    assert (site.root / "out.txt").read_text() == text
+
+
+def test_a_refused_download_keeps_the_old_file(site):
+    site.make_table("t/ds=7", {"s": ["值,"]})
+    old = site.write("out.txt", "old")
+    for words, said in (
+        ("t out.txt", "a value for ds"),
+        ("t/ds=7 out.txt -c ascii", "cannot hold"),
+        ("t/ds=7 .", "folder"),
+    ):
+        assert said in site.pairun("-e", f"tunnel download {words}", check=2).stderr
+    assert old.read_text() == "old"
+    assert "hold a delimiter" in site.pairun("-e", "tunnel download t/ds=7 out.txt", check=0).stderr
+
+
+@given(
+    st.lists(st.tuples(*[st.text('a值," \n')] * 2)), st.integers(3, 40), st.booleans(), st.sampled_from(["\n", "\r\n"])
+)
+def test_records_do_not_depend_on_where_chunks_end(rows, size, is_csv, line_end):
+    if is_csv:
+        csv.writer(file := io.StringIO(), lineterminator=line_end).writerows(rows)
+        text = file.getvalue()
+    else:
+        rows = [tuple(cell.replace("\n", "") for cell in row) for row in rows]
+        text = "".join("||".join(row) + line_end for row in rows)
+    data = text.encode()
+    reader = RecordReader("f", TunnelOptions(field_delimiter="," if is_csv else "||", csv_format=is_csv), 2)
+    blocks = reader.blocks(data[start : start + size] for start in range(0, len(data), size))
+    assert [row for block in blocks for row in zip(*(each.to_pylist() for each in block.columns), strict=True)] == rows

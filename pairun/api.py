@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pairun.base.feedback import Feedback
+from pairun.base.textfiles import decode_argument
 from pairun.config.settings import load_settings
 from pairun.display.summary import summary
 from pairun.display.terminal import Terminal
@@ -37,11 +38,11 @@ class JobHandle:
 
     def status(self) -> dict[str, Any]:
         """What `pairun status --json` prints: `id`, `name`, `state`, `reason`, `root_cause`, `tasks` and more."""
-        return current_status(self._folder)
+        return dict(current_status(self._folder))
 
     def logs(self, task: str | None = None, attempt: int | None = None) -> str:
         """What a task such as "worker-1" has printed. With no task, every task's lines, each after its task's name."""
-        chosen = logs.choose(self.status(), task, attempt)
+        chosen = logs.choose(current_status(self._folder), task, attempt)
         return "".join(logs.read_all(self._folder, chosen, with_names=task is None))
 
     def wait(self, timeout: float | None = None) -> dict[str, Any]:
@@ -49,11 +50,11 @@ class JobHandle:
         status = wait(self._folder, timeout)
         if status["state"] not in ENDED:
             raise TimeoutError(f"job {self.id} is still {status['state']} after {timeout} s")
-        return status
+        return dict(status)
 
     def cancel(self) -> dict[str, Any]:
         """Stops the job and gives its last status. A job that has ended is left as it is."""
-        return cancel(self._folder)
+        return dict(cancel(self._folder))
 
     def __repr__(self) -> str:
         return f"JobHandle({self.id!r})"
@@ -61,7 +62,7 @@ class JobHandle:
 
 def parse(text: str) -> list[dict[str, Any]]:
     """One {"name", "project", "params"} for each pai statement, as `pairun parse` prints. Raises InputError."""
-    return [statement.to_json() for statement in parse_text(text) if isinstance(statement, Pai)]
+    return [statement.to_json() for statement in parse_text(decode_argument(text, "-e")) if isinstance(statement, Pai)]
 
 
 def submit(
@@ -99,7 +100,10 @@ class _Caller(FrontEnd):
         detach: bool,
     ) -> JobHandle:
         settings = load_settings(**options)
-        parsed = parse_text(command) if isinstance(command, str) else [parse_argv([str(word) for word in command])]
+        if isinstance(command, str):
+            parsed = parse_text(decode_argument(command, "-e", settings.encoding, self.feedback))
+        else:
+            parsed = [parse_argv([str(word) for word in command])]
         script = Script(parsed, {name: str(value) for name, value in (variables or {}).items()}, settings)
         script.run(self, detach=detach, needs_job=True)
         return self._jobs[-1]

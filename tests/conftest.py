@@ -1,10 +1,12 @@
 import os
 import signal
+from pathlib import Path
 
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".tools/cache")
 
 # `nohup` and a shell's `&` ignore these, and every process that a test starts and signals would inherit that.
 for number in (signal.SIGHUP, signal.SIGINT):

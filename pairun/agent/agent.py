@@ -5,8 +5,8 @@ import resource
 import signal
 import socket
 import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, assert_never
 
 from pairun.agent import environment
 from pairun.agent.allocation import Allocation, allocate, gpus_needed, measure_capacity
@@ -20,7 +20,8 @@ from pairun.agent.services import DataService, Questions
 from pairun.base.errors import PairunError
 from pairun.guest.protocol.isolate import adopt_orphans
 from pairun.history.spec import Spec
-from pairun.ipc.channel import Channel, Message
+from pairun.ipc.channel import Channel
+from pairun.ipc.messages import FromAgent, Setup, ToAgent
 from pairun.ipc.reactor import Reactor
 from pairun.job.model import Task
 from pairun.runtimes.guest import STARTER, stage_guest
@@ -45,7 +46,7 @@ class HostOptions(NamedTuple):
 
 
 class Agent:
-    def __init__(self, supervisor: Channel, options: HostOptions) -> None:
+    def __init__(self, supervisor: Channel[FromAgent], options: HostOptions) -> None:
         self.reactor = Reactor()
         self.dismissed = False  # the supervisor said that the job is over
         self._supervisor = supervisor
@@ -57,7 +58,7 @@ class Agent:
         self._questions = Questions(self._run, self.reactor, supervisor)
         self._attempts: dict[str, RunningAttempt] = {}
         self._ports: list[socket.socket] = []
-        self._addresses: dict[str, str] = {}
+        self._addresses: Mapping[str, str] = {}
         self._leave_by: float | None = None
         self._stop_grace = 0.0
 
@@ -67,7 +68,7 @@ class Agent:
         self.reactor.on_signal(signal.SIGCHLD, lambda: None)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             self.reactor.on_signal(number, self.terminate)
-        self._supervisor.listen(self.reactor, self._receive, self.leave)
+        self._supervisor.listen(self.reactor, ToAgent, self._receive, self.leave)
         try:
             self._serve_while(lambda: self._leave_by is None or bool(self._attempts))
             self._data_service.stop()
@@ -80,10 +81,12 @@ class Agent:
             for attempt in self._attempts.values():
                 attempt.memory.release()
             self._run.remove()
+        if self._supervisor.fault:
+            raise PairunError(f"the supervisor sent {self._supervisor.fault}")
 
     def terminate(self) -> None:
         """The host is being taken away, so nothing that its tasks do from now on can count as finishing."""
-        self._supervisor.send("terminated")
+        self._supervisor.send({"kind": "terminated"})
         self.leave()
 
     def leave(self) -> None:
@@ -101,30 +104,32 @@ class Agent:
             if self._supervisor.backlog > _MOST_UNSENT_BYTES:
                 self._pause_output(True)
 
-    def _receive(self, message: Message) -> None:
-        kind = message["kind"]
+    def _receive(self, message: ToAgent) -> None:
         try:
-            if kind == "setup":
+            if message["kind"] == "setup":
                 self._set_up(message)
-            elif kind == "cluster":
+            elif message["kind"] == "cluster":
                 self._addresses = message["addresses"]
-            elif kind == "start":
+            elif message["kind"] == "start":
                 self._start(self._tasks[message["task"]], message["attempt"])
-            elif kind == "stop" and (attempt := self._attempts.get(f"{message['task']}.{message['attempt']}")):
-                attempt.stop(message["keep_rows"], message["dump_stacks"])
-            elif kind == "answer":
+            elif message["kind"] == "stop":
+                if attempt := self._attempts.get(f"{message['task']}.{message['attempt']}"):
+                    attempt.stop(message["keep_rows"], message["dump_stacks"])
+            elif message["kind"] == "answer":
                 self._questions.answer(message)
-            elif kind == "bye":
+            elif message["kind"] == "bye":
                 self.dismissed = True
                 self.leave()
+            elif message["kind"] != "ping":
+                assert_never(message)
         except (PairunError, OSError) as error:
             self._give_up(f"host {self._name} cannot run its tasks: {error}")
 
     def _give_up(self, why: str) -> None:
-        self._supervisor.send("refused", text=why)
+        self._supervisor.send({"kind": "refused", "text": why})
         self.leave()
 
-    def _set_up(self, setup: Message) -> None:
+    def _set_up(self, setup: Setup) -> None:
         spec = Spec.from_json(setup["spec"])
         for text in self._options.notices:
             self._notify(text)
@@ -151,10 +156,13 @@ class Agent:
         self.reactor.every(min(1, max(0.2, shortest_wait / 5)), self._sample)
         self.reactor.every(_MEMORY_POLL_SECONDS, self._poll_memory)
         self._supervisor.send(
-            "ready",
-            name=self._name,
-            addresses={} if spec.job.standalone else {name: self._reserve_address() for name in self._tasks},
-            gpu_tasks=[name for name, grant in self._allocation.grants.items() if grant.gpus],
+            {
+                "kind": "ready",
+                "name": self._name,
+                "addresses": {} if spec.job.standalone else {name: self._reserve_address() for name in self._tasks},
+                "gpu_tasks": [name for name, grant in self._allocation.grants.items() if grant.gpus],
+                "threads_scaled": self._allocation.threads_scaled,
+            }
         )
 
     def _allocate(self, spec: Spec) -> tuple[Allocation, GpuWatch]:
@@ -165,14 +173,15 @@ class Agent:
         if allocation.shortages and spec.settings.strict:
             raise PairunError(f"{allocation.complaint}, and --strict is set")
         if allocation.shortages:
-            how = "on CPUs where there is no GPU, " * allocation.gpus_missing + "with threads scaled to fit"
+            where = "on CPUs where there is no GPU, " if allocation.gpus_missing else ""
+            how = f"{where}with threads scaled to fit"
             self._notify(f"{allocation.complaint}; running anyway, {how} (--strict refuses instead)")
         watch = GpuWatch(gpus.nvml, granted, self.reactor, self._notify)
         watch.poll()
         return allocation, watch
 
     def _notify(self, text: str) -> None:
-        self._supervisor.send("notice", text=text)
+        self._supervisor.send({"kind": "notice", "text": text})
 
     def _reserve_address(self) -> str:
         """The socket is held for the whole job. It keeps others off the port, yet lets TensorFlow listen there."""

@@ -1,5 +1,6 @@
 """Shares one host's cores and GPUs among its tasks."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from pairun.agent.gpus import Gpus
 from pairun.agent.memory import machine_memory_mb
+from pairun.base.units import counted
 from pairun.job.model import Task
 
 
@@ -20,6 +22,7 @@ class Allocation(NamedTuple):
     grants: Mapping[str, Grant]
     shortages: Sequence[str]  # such as "12 cores (2 here)"
     gpus_missing: bool
+    threads_scaled: bool
 
     @property
     def complaint(self) -> str:
@@ -40,7 +43,7 @@ def usable_cores() -> int:
         with suppress(OSError, ValueError):
             quota, period = (int(word) for name in files for word in _read(f"/sys/fs/cgroup/{name}").split())
             if quota > 0:
-                cores = min(cores, -(-quota // period))
+                cores = min(cores, math.ceil(quota / period))
     return cores
 
 
@@ -76,7 +79,7 @@ def allocate(tasks: Sequence[Task], capacity: Capacity) -> Allocation:
         shortages.append(f"{memory / 1000:g} GB of memory ({capacity.memory_mb / 1000:.0f} here)")
     if needed > present:
         busy = f", and {capacity.busy_gpus} held by other jobs" if capacity.busy_gpus else ""
-        shortages.append(f"{needed} GPU{'s' * (needed > 1)} ({present or 'none'} here{busy})")
+        shortages.append(f"{counted(needed, 'GPU')} ({present or 'none'} here{busy})")
 
     # When GPUs are short, every task gets fewer before any gets none.
     most_each = max(1, present // sum(task.request.gpu > 0 for task in tasks)) if needed > present else None
@@ -84,10 +87,10 @@ def allocate(tasks: Sequence[Task], capacity: Capacity) -> Allocation:
     grants = {}
     for task in tasks:
         request = task.request
-        threads = -(-request.cpu // 100) if cpu <= capacity.cores * 100 else request.cpu * capacity.cores // cpu
+        threads = math.ceil(request.cpu / 100) if cpu <= capacity.cores * 100 else request.cpu * capacity.cores // cpu
         gpus = tuple(capacity.gpus[number] for number in numbers[task.name] if number < present)
         grants[task.name] = Grant(max(1, threads), gpus, request.gpu / 100 if gpus and request.gpu < 100 else None)
-    return Allocation(grants, shortages, needed > present)
+    return Allocation(grants, shortages, needed > present, cpu > capacity.cores * 100)
 
 
 def _number_gpus(tasks: Sequence[Task], most_each: int | None) -> dict[str, list[int]]:
@@ -99,7 +102,7 @@ def _number_gpus(tasks: Sequence[Task], most_each: int | None) -> dict[str, list
         if wanted == 0:
             numbers[task.name] = []
         elif wanted >= 100:
-            count = min(-(-wanted // 100), most_each or wanted)
+            count = min(math.ceil(wanted / 100), most_each or wanted)
             numbers[task.name] = list(range(len(room), len(room) + count))
             room += [0] * count
         else:

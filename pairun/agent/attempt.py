@@ -20,10 +20,11 @@ from pairun.agent.services import DataService, Sealed
 from pairun.agent.stacks import Stacks
 from pairun.base.secrets import mask_text
 from pairun.guest.protocol import report
+from pairun.guest.protocol.messages import Fact
 from pairun.history.logs import STACKS_FOLLOW
 from pairun.history.spec import Spec
 from pairun.ipc.channel import Channel
-from pairun.ipc.messages import Activity
+from pairun.ipc.messages import Activity, FromAgent, OfAttempt, UnknownMessage, checked_message
 from pairun.ipc.reactor import Reactor
 from pairun.job.model import Task
 
@@ -38,7 +39,7 @@ class Host(NamedTuple):
 
     spec: Spec
     secrets: Sequence[str]
-    supervisor: Channel
+    supervisor: Channel[FromAgent]
     reactor: Reactor
     run: RunDir
     children: Children
@@ -53,7 +54,8 @@ class RunningAttempt:
         self.pid: int | None = None
         self._host = host
         self._task = task
-        self._number = number
+        self._whose: OfAttempt = {"task": task.name, "attempt": number}
+        self._send = host.supervisor.send
         self._grant = grant
         self._on_gone = on_gone
         host.run.add_attempt(self.id, host.spec.job.outputs)
@@ -112,7 +114,7 @@ class RunningAttempt:
         usage = {**self._probe.rates, **self._totals(), "memory_mb": round(self.check_memory(), 1)}
         if gpus:
             usage.update(gpu=utilisation, gpu_memory_mb=round(host.gpus.memory_mb(gpus)))
-        self._send("sample", activity=activity._asdict(), usage=usage)
+        self._send({"kind": "sample", **self._whose, "activity": activity._asdict(), "usage": usage})
         if self.pid and self._needs_stack_sample(activity, now):
             self._next_stack_sample_at = float("inf")
             self._stacks.sample_main_thread(self.pid, self._note_stacks)
@@ -138,15 +140,15 @@ class RunningAttempt:
         slots = {"steps": report.STEPS, "rows_read": report.ROWS_READ, "rows_written": report.ROWS_WRITTEN}
         return {name: counters[slot] for name, slot in slots.items()}
 
-    def _send(self, kind: str, **details: Any) -> None:
-        self._host.supervisor.send(kind, task=self._task.name, attempt=self._number, **details)
-
     def _print(self, text: str) -> None:
-        self._send("output", text=mask_text(text, self._host.secrets))
+        self._send({"kind": "output", **self._whose, "text": mask_text(text, self._host.secrets)})
 
     def _report(self, lines: str) -> None:
         for line in lines.splitlines():
-            self._send("fact", fact=json.loads(line))
+            try:
+                self._send({"kind": "fact", **self._whose, "fact": checked_message(json.loads(line), Fact)})
+            except (UnknownMessage, ValueError) as error:
+                self._send({"kind": "refused", "text": f"{self._task.name} reported what cannot be read: {error}"})
 
     def _begin(self, pid: int) -> None:
         self.pid, self._probe = pid, Probe(time.monotonic())
@@ -176,9 +178,9 @@ class RunningAttempt:
         self._keep_rows |= code == 0 and not self._stopping
         self._events.read()
         self.output.read()
-        oom_peak_mb = self.memory.oom_peak_mb(killed_by_a_stranger=code == -signal.SIGKILL and not self._stopping)
+        oom_peak_mb = self.memory.oom_peak_mb(killed_from_outside=code == -signal.SIGKILL and not self._stopping)
         usage = {**self._totals(), "peak_memory_mb": round(oom_peak_mb or self.memory.peak_mb, 1)}
-        self._send("exited", code=code, oom_peak_mb=oom_peak_mb, usage=usage)
+        self._send({"kind": "exited", **self._whose, "code": code, "oom_peak_mb": oom_peak_mb, "usage": usage})
         self._await_descendants(time.monotonic() + DRAIN_SECONDS)
 
     def _await_descendants(self, deadline: float) -> None:
@@ -214,5 +216,6 @@ class RunningAttempt:
         self.output.close()
         self._host.run.discard_outputs(self.id)
         os.unlink(self._host.run.file(self.id, "events"))  # a late reporter then knows that the attempt is over
-        self._send("gone", manifest=sealed[0], error=sealed[1], gpu_drained=self._gpu_drained)
+        (manifest, error), drained = sealed, bool(self._gpu_drained)
+        self._send({"kind": "gone", **self._whose, "manifest": manifest, "error": error, "gpu_drained": drained})
         self._on_gone()

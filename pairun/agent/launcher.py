@@ -9,7 +9,8 @@ from typing import NamedTuple, NoReturn
 from pairun.agent.processes import Children, send_signal
 from pairun.base.secrets import mask_arguments
 from pairun.guest.protocol.isolate import become_task
-from pairun.ipc.channel import Channel, Message
+from pairun.guest.protocol.messages import Fork, FromForkServer
+from pairun.ipc.channel import Channel
 from pairun.ipc.reactor import Reactor
 
 _CANNOT_START = 127
@@ -80,8 +81,8 @@ class ForkServer:
         self._withdrawn: set[str] = set()
         self._has_forked = False
         ours, theirs = socket.socketpair()
-        self._channel = Channel(ours)
-        self._channel.listen(launcher.reactor, self._receive, self._fall_back)
+        self._channel: Channel[Fork] = Channel(ours)
+        self._channel.listen(launcher.reactor, FromForkServer, self._receive, self._fall_back)
         with theirs, open(os.devnull, "r+b") as nothing:
             descriptors = {0: nothing.fileno(), 1: nothing.fileno(), 2: nothing.fileno(), 3: theirs.fileno()}
             command = [*launcher.starter, "forkserver", "3"]
@@ -92,8 +93,18 @@ class ForkServer:
             self._launcher.start_cold(launch)
             return
         self._waiting[launch.id] = launch
-        fields = ("id", "name", "arguments", "environment", "folder", "output", "cgroup")
-        self._channel.send("fork", **{field: getattr(launch, field) for field in fields})
+        self._channel.send(
+            {
+                "kind": "fork",
+                "id": launch.id,
+                "name": launch.name,
+                "arguments": launch.arguments,
+                "environment": launch.environment,
+                "folder": launch.folder,
+                "output": launch.output,
+                "cgroup": launch.cgroup,
+            }
+        )
 
     def withdraw(self, launch_id: str) -> None:
         if launch_id in self._waiting:
@@ -101,7 +112,7 @@ class ForkServer:
             if not self._has_forked and self._withdrawn.issuperset(self._waiting):
                 send_signal([self._pid], signal.SIGKILL)
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: FromForkServer) -> None:
         if message["kind"] == "forked":
             self._has_forked = True
             launch = self._waiting.pop(message["id"])

@@ -83,13 +83,13 @@ class MemoryLimit:
             self._exceeded = any(_counter(path, "oom_kill") for path in events)
         return self._exceeded
 
-    def oom_peak_mb(self, killed_by_a_stranger: bool) -> float | None:
+    def oom_peak_mb(self, killed_from_outside: bool) -> float | None:
         """The task's peak, if it ended for lack of memory."""
         if self.exceeded:
             return max(self.peak_mb, self._limit_mb)
         # When the whole machine or a scheduler's allocation runs out, the kernel kills a large process, and counts it.
         was_large = self.peak_mb > min(machine_memory_mb() / 8, self._limit_mb / 2 or float("inf"))
-        if killed_by_a_stranger and was_large and _counter("/proc/vmstat", "oom_kill") > self._machine_kills:
+        if killed_from_outside and was_large and _counter("/proc/vmstat", "oom_kill") > self._machine_kills:
             return self.peak_mb
         return None
 

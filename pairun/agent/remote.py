@@ -14,6 +14,7 @@ from pairun.base.errors import PairunError
 from pairun.ipc import handshake
 from pairun.ipc.channel import Channel
 from pairun.ipc.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
+from pairun.ipc.messages import Challenge, FromAgent, Hello, UnknownMessage, Welcome, checked_message
 
 _RETRY_SECONDS = 0.5
 _ANSWER_SECONDS = 30
@@ -34,13 +35,14 @@ def dial(supervisor: tuple[str, int], host: int, secret: str, patience: float) -
     connection.settimeout(max(patience, _ANSWER_SECONDS))  # the supervisor may be completing an earlier commit
     challenge = handshake.new_secret()
     try:
-        proof = handshake.proof(secret, "agent", _read_line(connection)["challenge"])
-        hello = {"kind": "hello", "host": host, "proof": proof, "challenge": challenge}
+        asked: Challenge = checked_message(_read_line(connection), Challenge)
+        proof = handshake.proof(secret, "agent", asked["challenge"])
+        hello: Hello = {"kind": "hello", "host": host, "proof": proof, "challenge": challenge}
         connection.sendall(json.dumps(hello).encode() + b"\n")
-        welcome = _read_line(connection)
+        welcome: Welcome = checked_message(_read_line(connection), Welcome)
         if handshake.is_proof(welcome["proof"], secret, "supervisor", challenge):
             return connection, welcome["host_timeout"]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+    except (OSError, ValueError, UnknownMessage, RecursionError):
         pass
     connection.close()
     raise PairunError(f"{supervisor[0]}:{supervisor[1]} is not this job's supervisor, or the job's secret is wrong")
@@ -52,7 +54,7 @@ def serve(supervisor: tuple[str, int], host: int, options: HostOptions, patience
     With an empty `options.address`, peers get the one that routes here.
     """
     connection, host_timeout = dial(supervisor, host, os.environ.pop(handshake.SECRET_VARIABLE), patience)
-    channel = Channel(connection)
+    channel: Channel[FromAgent] = Channel(connection)
     agent = Agent(channel, options._replace(address=options.address or connection.getsockname()[0]))
     heartbeat = Heartbeat(channel)
 

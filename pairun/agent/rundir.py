@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
-from pairun.agent.files import copy_folder, remove_folder
 from pairun.guest.protocol.context import write_job
 from pairun.guest.protocol.report import SLOTS
 from pairun.history.spec import Program, Spec
 from pairun.runtimes.guest import NATIVE_LIBRARY
+from pairun.storage.drafts import draft_path
 
 _CODE = "code"
 _LONGEST_PARENT = 70  # a socket's whole path must fit in 108 bytes
@@ -35,9 +35,14 @@ def copy_code(program: Program, scratch: str) -> None:
     os.makedirs(scratch, mode=0o700, exist_ok=True)
     code = os.path.join(scratch, _CODE)
     if not program.in_place and not os.path.isdir(code):
-        draft = f"{code}.{os.urandom(4).hex()}"
-        copy_folder(program.folder, draft)
+        draft = draft_path(scratch)
+        shutil.copytree(program.folder, draft, symlinks=True, copy_function=_copy_writable)
         os.rename(draft, code)
+
+
+def _copy_writable(source: str, target: str) -> None:
+    shutil.copyfile(source, target)
+    os.chmod(target, os.stat(source).st_mode & 0o700 | 0o600)
 
 
 class RunDir:
@@ -97,12 +102,10 @@ class RunDir:
         self._write(self.file(attempt_id, "outputs.json"), folders)
 
     def discard_outputs(self, attempt_id: str) -> None:
-        with suppress(OSError):
-            remove_folder(self._outputs(attempt_id))
+        shutil.rmtree(self._outputs(attempt_id), ignore_errors=True)
 
     def remove(self) -> None:
-        with suppress(OSError):
-            remove_folder(self.path)
+        shutil.rmtree(self.path, ignore_errors=True)
 
     def _outputs(self, attempt_id: str) -> str:
         return os.path.join(self.scratch, "outputs", attempt_id)

@@ -13,7 +13,9 @@ from pairun.agent.environment import inherited_environment
 from pairun.agent.processes import Children
 from pairun.agent.rundir import RunDir
 from pairun.base.errors import PairunError
-from pairun.ipc.channel import Channel, Message
+from pairun.guest.protocol.messages import Question, QueueReply
+from pairun.ipc.channel import Channel
+from pairun.ipc.messages import Answered, FromAgent
 from pairun.ipc.reactor import Reactor
 
 Sealed = tuple[list[dict[str, Any]], str | None]  # the manifest, or why there is none
@@ -80,24 +82,27 @@ class DataService:
 class Questions:
     """Relays each task's question to the supervisor, and the answer back."""
 
-    def __init__(self, run: RunDir, reactor: Reactor, supervisor: Channel) -> None:
+    def __init__(self, run: RunDir, reactor: Reactor, supervisor: Channel[FromAgent]) -> None:
         self._reactor = reactor
         self._supervisor = supervisor
         self._listener = _listen(run.agent_socket)
         self._numbers = itertools.count()
-        self._askers: dict[int, Channel] = {}
+        self._askers: dict[int, Channel[QueueReply]] = {}
         reactor.on_readable(self._listener.fileno(), self._accept)
 
-    def answer(self, message: Message) -> None:
-        self._askers.pop(message["question"]).send("answer", **message["answer"])
+    def answer(self, message: Answered) -> None:
+        self._askers.pop(message["number"]).send(message["reply"])
 
     def _accept(self) -> None:
-        asker = Channel(self._listener.accept()[0])
+        asker: Channel[QueueReply] = Channel(self._listener.accept()[0])
 
-        def relay(question: Message) -> None:
+        def relay(question: Question) -> None:
             number = next(self._numbers)
             self._askers[number] = asker
-            task, _, attempt = question["attempt"].rpartition(".")
-            self._supervisor.send("question", question=number, task=task, attempt=int(attempt), asked=question)
+            self._supervisor.send({"kind": "question", "number": number, "question": question})
 
-        asker.listen(self._reactor, relay, lambda: None)
+        def close() -> None:
+            if asker.fault:
+                self._supervisor.send({"kind": "refused", "text": f"a task sent {asker.fault}"})
+
+        asker.listen(self._reactor, Question, relay, close)

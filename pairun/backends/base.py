@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pairun.config.settings import Settings
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
+from pairun.history.status import Reason
 from pairun.job.model import Job
 
 
@@ -15,7 +16,7 @@ class SchedulerState(NamedTuple):
 
     alive: bool  # queued or running
     detail: str | None = None  # why it is still queued, or why it is gone
-    reason: str = "lost"  # the job's reason, if it is gone
+    reason: Reason = "lost"  # the job's reason, if it is gone
 
 
 class Backend(ABC):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
 import socket
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
-from pairun.agent.files import remove_folder
 from pairun.agent.processes import Children
 from pairun.agent.rundir import new_run_path
 from pairun.backends.base import Backend, SchedulerState
@@ -87,8 +86,7 @@ def supervise_here(folder: JobFolder, spec: Spec, watcher: Feedback) -> Status:
         while not children.kill_strays() and time.monotonic() < deadline:
             time.sleep(0.01)
             children.reap()
-        with suppress(OSError):
-            remove_folder(run_path)
+        shutil.rmtree(run_path, ignore_errors=True)
 
     return supervisor.run(await_agent)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 import shlex
@@ -15,11 +16,17 @@ from pairun.backends.batch.commands import COMMAND_SECONDS, ask
 from pairun.base.errors import PairunError
 from pairun.config.profile import Profile
 from pairun.history.spec import Spec
+from pairun.history.status import Reason
 from pairun.job.model import Job
 
 _KILOBYTES = {"KB": 1, "MB": 2**10, "GB": 2**20}
 _QUEUED = ("PEND", "PROV", "WAIT", "PSUSP")
-_REASONS = {"TERM_RUNLIMIT": "timeout", "TERM_DEADLINE": "timeout", "TERM_MEMLIMIT": "oom", "TERM_PREEMPT": "preempted"}
+_REASONS: dict[str, Reason] = {
+    "TERM_RUNLIMIT": "timeout",
+    "TERM_DEADLINE": "timeout",
+    "TERM_MEMLIMIT": "oom",
+    "TERM_PREEMPT": "preempted",
+}
 # Only IBM's bjobs knows the first list.
 _FIELDS = ("jobid stat exit_code exit_reason pend_reason", "jobid stat")
 
@@ -108,7 +115,7 @@ def parse_state(listing: str) -> SchedulerState | None:
     if state in ("DONE", "EXIT"):
         facts = ", ".join(filter(None, [why, code and f"exit code {code}"]))
         reason = _REASONS.get(why.partition(":")[0], "lost")
-        return SchedulerState(False, f"ended as {state}" + f" ({facts})" * bool(facts), reason)
+        return SchedulerState(False, f"ended as {state} ({facts})" if facts else f"ended as {state}", reason)
     pending_because = " ".join(str(record.get("PEND_REASON") or state).split()).rstrip(";")
     return SchedulerState(True, pending_because if state in _QUEUED else None)
 
@@ -133,5 +140,5 @@ def run_limit(time: str) -> str:
 def _memory(size: placement.Size, profile: Profile) -> str:
     """What a bare number means differs from site to site, so the unit is written unless the profile gives it."""
     divisor = _KILOBYTES[profile.memory_unit or "MB"] * (size.cores if profile.memory_per == "slot" else 1)
-    amount = -(-size.memory_mb * _KILOBYTES["MB"] // divisor)
+    amount = math.ceil(size.memory_mb * _KILOBYTES["MB"] / divisor)
     return str(amount) if profile.memory_unit else f"{amount}MB"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from pairun.backends.batch.commands import COMMAND_SECONDS, ask
 from pairun.base.errors import PairunError
 from pairun.config.profile import Profile
 from pairun.history.spec import Spec
+from pairun.history.status import Reason
 from pairun.job.model import Job
 
 # A heterogeneous job needs a node for each part, and is started only by the backfill scheduler. That is worth
@@ -29,7 +31,7 @@ _ENDED = (
     "PREEMPTED",
     "TIMEOUT",
 )
-_REASONS = {
+_REASONS: dict[str, Reason] = {
     "TIMEOUT": "timeout",
     "DEADLINE": "timeout",
     "TimeLimit": "timeout",
@@ -160,7 +162,7 @@ def _resources(group: placement.Group, profile: Profile) -> list[str]:
     if count == 1:
         return ["--nodes=1", *words, f"--mem={size.memory_mb}M", *[f"--gres=gpu:{gpus}"] * (size.gpus > 0)]
     # Nothing is asked for by the node, so that Slurm is free to pack the hosts.
-    memory = f"--mem-per-cpu={-(-size.memory_mb // size.cores)}M"
+    memory = f"--mem-per-cpu={math.ceil(size.memory_mb / size.cores)}M"
     return [*words, memory, *[f"--gpus-per-task={gpus}"] * (size.gpus > 0)]
 
 

@@ -18,20 +18,20 @@ _SECRET_KINDS_OF_KEY = ("account", "app", "auth", "aws", "client", "encryption",
 _HARMLESS_FIRST_WORDS = ("bos", "cls", "eos", "mask", "max", "min", "num", "pad", "sep", "unk", "use")
 _HARMLESS_LAST_WORDS = ("dir", "file", "path")
 
-_NAME = r"""(?<![\w.-])(-*+)([A-Za-z][\w.-]*+)(?:\\*+["']?[ \t]*+(=|:(?!//))[ \t]*+|\s++(?!-))"""
+_NAME = r"""(?<![\w.-])(-*)([A-Za-z][\w.-]*)(?![\w.-])(?:\\*["']?[ \t]*(=|:(?!//))[ \t]*|\s+(?![\s-]))"""
 _VALUE = r"""(?x)
-    \\*+ (?: "((?: [^"\\\n] | \\++[^"\n] | \\"(?=\w) )*+) | '([^'\n]*+) | [\u201c\u2018]([^\u201d\u2019\n]*+) )
-  | ((?!--)\S++)
+    \\* (?: "((?: [^"\\\n] | \\+[^"\\\n] | \\"(?=\w) )*) | '([^'\n]*) | [\u201c\u2018]([^\u201d\u2019\n]*) )
+  | ((?!--)\S+)
 """
 # oss://bucket\x01id=..\x02key=..\x02host=../path, with its separators raw or spelt out as Python or Java would.
-_OSS_KEYS = r"""(?:[\x01\x02]|(?:x0|u000|\\00|%0)[12])(?:id|key|token)=([^\x01\x02\\\s'"]++)"""
-_URL_PASSWORD = r"://[^\s:/@]*+:([^\s/@]++)@"
+_OSS_KEYS = r"""(?:[\x01\x02]|(?:x0|u000|\\00|%0)[12])(?:id|key|token)=([^\x01\x02\\\s'"]+)"""
+_URL_PASSWORD = r"://[^\s:/@]*:([^\s/@]+)@"
 
 
 def is_secret_name(name: str) -> bool:
     if not _may_hold_secret(name):
         return False
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z][a-z0-9]*+|[A-Z0-9]+(?![a-z])", name[-200:])] or [""]
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z][a-z0-9]*|[A-Z0-9]+(?![a-z])", name[-200:])] or [""]
     joined = "".join(words)
     if words[0] in _HARMLESS_FIRST_WORDS or words[-1] in _HARMLESS_LAST_WORDS:
         return False

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 
 def counted(number: float, noun: str) -> str:
-    return f"{number:,.15g} {noun}{'s' * (number > 1 or number == 0) * (noun != 'ps')}"
+    is_plural = (number > 1 or number == 0) and noun != "ps"
+    return f"{number:,.15g} {noun}s" if is_plural else f"{number:,.15g} {noun}"
 
 
 def megabytes(amount: float) -> str:

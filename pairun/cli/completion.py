@@ -8,7 +8,8 @@ import re
 from pairun.cli.arguments import Parser
 from pairun.cli.tree import command_tree
 from pairun.cli.verbs import VERBS
-from pairun.config.settings import Settings, describe, load_settings
+from pairun.config.schema import describe
+from pairun.config.settings import Settings, load_settings
 from pairun.history.index import all_jobs, find_job
 from pairun.job.parameters import PARAMETERS
 
@@ -52,7 +53,9 @@ def _candidates(before: list[str], current: str) -> list[str]:
     while given and given[0] in parser.branches:
         parser, given = parser.branches[given[0]], given[1:]
     if given and (option := parser.options.get(given[-1])) and option.nargs != 0:
-        return list(describe(option.dest)[1].choices if option.dest in Settings._fields else option.choices or ())
+        return list(
+            describe(Settings, option.dest)[1].choices if option.dest in Settings._fields else option.choices or ()
+        )
     if current.startswith("-"):
         command = ["-name", "-project", *(f"-D{key}=" for key in PARAMETERS)] if parser.takes_command else []
         return [*(name for name, option in parser.options.items() if option.help != argparse.SUPPRESS), *command]
@@ -64,7 +67,7 @@ def _candidates(before: list[str], current: str) -> list[str]:
 def _job_words(verb: str, given: list[str]) -> list[str]:
     home = load_settings().home
     if verb == "logs" and given:
-        return [task["task"] for task in (find_job(home, given[0]).stored_status() or {}).get("tasks", [])]
+        return [task.name for task in find_job(home, given[0]).spec().job.tasks]
     recent = [status for _, status in all_jobs(home)[:_RECENT_JOBS]]
     # A name that the shell would interpret is not offered.
     names = [status["name"] for status in recent if re.fullmatch(r"[\w.-]+", status["name"])]

@@ -7,12 +7,13 @@ import argparse
 from rich.filesize import decimal
 
 from pairun.base.errors import InputError
+from pairun.base.units import counted
 from pairun.cli.arguments import Parser
 from pairun.config.settings import Settings, load_settings
 from pairun.display.terminal import Terminal
-from pairun.storage.filesystems import display
-from pairun.storage.listing import list_buckets, list_entries
-from pairun.storage.transfer import Totals, copy, remove
+from pairun.storage.failures import storage_errors
+from pairun.storage.filesystems import display, open_files
+from pairun.storage.transfer import Totals, copy, list_entries, remove
 
 
 def configure(parser: Parser) -> None:
@@ -48,14 +49,16 @@ def _copy(arguments: argparse.Namespace, settings: Settings, terminal: Terminal)
 
 def _list(arguments: argparse.Namespace, settings: Settings, terminal: Terminal) -> None:
     if arguments.url.lower() in ("oss://", "oss:"):
-        for bucket in list_buckets(settings):
+        with storage_errors(f"PAIRUN_OSS={display(settings.oss)}"):
+            buckets = open_files(settings.oss, settings).folders()
+        for bucket in sorted(buckets):
             terminal.result(f"oss://{bucket}/")
         return
     base = display(arguments.url).rstrip("/")
     for entry in list_entries(arguments.url, settings, "nothing to list", arguments.recursive):
-        name = entry.name if entry.name.isprintable() else repr(entry.name)[1:-1]
+        name = entry.path if entry.path.isprintable() else repr(entry.path)[1:-1]
         url = f"{base}/{name}" if name else base
-        terminal.result(f"{'':>14}  {url}/" if entry.is_folder else f"{entry.size or 0:>14}  {url}")
+        terminal.result(f"{'':>14}  {url}/" if entry.is_folder else f"{entry.size:>14}  {url}")
 
 
 def _remove(arguments: argparse.Namespace, settings: Settings, terminal: Terminal) -> None:
@@ -71,4 +74,4 @@ def _remove(arguments: argparse.Namespace, settings: Settings, terminal: Termina
 
 
 def _describe(totals: Totals) -> str:
-    return f"{totals.files:,} file{'' if totals.files == 1 else 's'} ({decimal(totals.size)})"
+    return f"{counted(totals.files, 'file')} ({decimal(totals.size)})"

@@ -6,7 +6,9 @@ import argparse
 import json
 
 from pairun.base.errors import InputError
+from pairun.base.textfiles import decode_argument
 from pairun.cli.arguments import Parser
+from pairun.display.terminal import Terminal
 from pairun.language.statements import Pai
 from pairun.language.text import parse_text, read_command_file
 
@@ -17,6 +19,7 @@ def configure(parser: Parser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("-e", dest="text", metavar="TEXT", help="the statements")
     source.add_argument("-f", dest="file", metavar="FILE", help="a file of statements, or - for stdin")
+    parser.add_argument("--encoding", metavar="NAME", help="of the file, if it is misread")
     parser.add_argument("--json", action="store_true", help="changes nothing: the output is always JSON")
 
 
@@ -24,8 +27,8 @@ def main(options: argparse.Namespace) -> int:
     if options.words:
         raise InputError("-e and -f take the whole command; quote it")
     if options.file is None:
-        statements = parse_text(options.text)
+        statements = parse_text(decode_argument(options.text, "-e", options.encoding, Terminal()))
     else:
-        statements = parse_text(read_command_file(options.file), options.file)
+        statements = parse_text(read_command_file(options.file, options.encoding, Terminal()), options.file)
     print(json.dumps([each.to_json() for each in statements if isinstance(each, Pai)], indent=2))
     return 0

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pairun.base.errors import InputError, indented
+from pairun.base.textfiles import decode_argument
 from pairun.cli.jobs import start_job
 from pairun.cli.run_options import settings_of, variables_of
 from pairun.display.terminal import Terminal
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 def main(options: Namespace) -> int:
     settings = settings_of(options)
-    return run_script(Script(_statements(options), variables_of(options), settings), options)
+    return run_script(Script(_statements(options, settings.encoding), variables_of(options), settings), options)
 
 
 def run_script(script: Script, options: Namespace) -> int:
@@ -55,7 +56,7 @@ def run_script(script: Script, options: Namespace) -> int:
     return code
 
 
-def _statements(options: Namespace) -> Sequence[Statement]:
+def _statements(options: Namespace, encoding: str | None) -> Sequence[Statement]:
     if len(options.texts + options.files) > 1:
         raise InputError("give one -e or -f; statements are separated by semicolons")
     if not options.texts and not options.files:
@@ -69,8 +70,8 @@ def _statements(options: Namespace) -> Sequence[Statement]:
     from pairun.language.text import parse_text, read_command_file
 
     if options.texts:
-        return parse_text(options.texts[0], "-e", options.first)
-    return parse_text(read_command_file(options.files[0]), options.files[0], options.first)
+        return parse_text(decode_argument(options.texts[0], "-e", encoding, Terminal()), "-e", options.first)
+    return parse_text(read_command_file(options.files[0], encoding, Terminal()), options.files[0], options.first)
 
 
 class _Printer(FrontEnd):
@@ -82,9 +83,10 @@ class _Printer(FrontEnd):
         self.has_run_a_job = False
 
     def run_job(self, prepared: Prepared, detach: bool) -> Status:
-        self.documents.append(start_job(prepared, self.feedback, detach=detach))
+        status = start_job(prepared, self.feedback, detach=detach)
+        self.documents.append(dict(status))
         self.has_run_a_job = True
-        return self.documents[-1]
+        return status
 
     def show(self, answer: Answer) -> None:
         if self.feedback.json_only:

@@ -14,6 +14,7 @@ OPTIONS = {
     "--json": "print only JSON on stdout",
     "--detach": "return at once, and leave the job running",
     "--var NAME=VALUE": "fill ${NAME} and $NAME; the environment fills the rest",
+    "--encoding NAME": "of the command file and the hyperparameter file, if it is misread",
     "--strict": "refuse a job that asks for more than the machine has",
     "--python PATH": "the interpreter that runs the script",
     "--tf-api auto|v1|v2": "which TensorFlow API the script gets; auto decides from its code",

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairun.base.errors import InputError
+from pairun.base.units import counted
 from pairun.cli.arguments import Parser
 from pairun.config.settings import Settings, load_settings
 from pairun.display.terminal import Terminal
@@ -108,7 +109,7 @@ def _import(arguments: argparse.Namespace, settings: Settings) -> None:
 
     table, options = arguments.table, _import_options(arguments)
     rows = import_table(arguments.file, table, settings, Terminal(), arguments.overwrite, options)
-    print(f"imported {_count(rows, 'row')} into {table.url}")
+    print(f"imported {counted(rows, 'row')} into {table.url}")
     print(f"columns: {describe_columns(describe(table, settings).schema, limit=50)}")
 
 
@@ -118,7 +119,7 @@ def _export(arguments: argparse.Namespace, settings: Settings) -> None:
     terminal = Terminal()
     rows = export_table(arguments.table, arguments.file, settings, terminal, arguments.format, arguments.excel)
     if arguments.file != "-":
-        terminal.say(f"exported {_count(rows, 'row')} to {display(arguments.file)}")
+        terminal.say(f"exported {counted(rows, 'row')} to {display(arguments.file)}")
 
 
 def _show(arguments: argparse.Namespace, settings: Settings) -> None:
@@ -134,11 +135,11 @@ def _show(arguments: argparse.Namespace, settings: Settings) -> None:
     if arguments.json:
         print(json.dumps({**summary, "first_rows": rows}, indent=2))
         return
-    print(f"{summary['url']}: {_count(summary['rows'], 'row')}, {_size(summary['bytes'])}, in {summary['location']}")
+    print(f"{summary['url']}: {counted(summary['rows'], 'row')}, {_size(summary['bytes'])}, in {summary['location']}")
     if keys := summary["partition_keys"]:
         partitions = summary["partitions"]
-        print(f"partitioned by {', '.join(keys)}: {_count(len(partitions), 'partition')}")
-        lines = [f"  {each['partition']}: {_count(each['rows'], 'row')}" for each in partitions]
+        print(f"partitioned by {', '.join(keys)}: {counted(len(partitions), 'partition')}")
+        lines = [f"  {each['partition']}: {counted(each['rows'], 'row')}" for each in partitions]
         for line in ["  ...", *lines[-_PARTITIONS_SHOWN:]] if len(lines) > _PARTITIONS_SHOWN else lines:
             print(line)
     print()
@@ -222,7 +223,3 @@ def _size(count: int) -> str:
     from rich.filesize import decimal
 
     return decimal(count)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

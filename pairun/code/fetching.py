@@ -11,7 +11,7 @@ from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage import cache
-from pairun.storage.filesystems import display, local_path, locate, resolve
+from pairun.storage.filesystems import as_s3, display, local_path, locate, open_files
 
 MAX_ARCHIVE_BYTES = 2 * 2**30
 
@@ -38,7 +38,7 @@ def stage_archive(script: str, settings: Settings, feedback: Feedback, oss_host:
     return digest
 
 
-def _describe(script: str, settings: Settings, oss_host: str | None) -> tuple[int | None, list[Any] | None]:
+def _describe(script: str, settings: Settings, oss_host: str | None) -> tuple[int, list[Any] | None]:
     """The size, and a value that changes whenever the content does, where the store has one."""
     fingerprint: list[Any] | None
     if path := local_path(script, settings, oss_host):
@@ -47,29 +47,28 @@ def _describe(script: str, settings: Settings, oss_host: str | None) -> tuple[in
         has_settled = time.time() - status.st_ctime > _SETTLE_SECONDS
         fingerprint = [status.st_ino, size, status.st_mtime_ns, status.st_ctime_ns] if has_settled else None
     else:
-        filesystem, path = resolve(script, settings, oss_host)
-        info = filesystem.info(path)
-        size, is_file = info.get("size"), info["type"] != "directory"
-        fingerprint = [info["ETag"], size] if "s3" in filesystem.protocol and info.get("ETag") else None
+        place = open_files(script, settings, oss_host)
+        if (found := place.info()) is None:
+            raise FileNotFoundError(script)
+        size, is_file, fingerprint = found.size, not found.is_folder, [found.stamp] if as_s3(place) else None
     if not is_file:
         raise InputError(
             f"-Dscript: {display(script)} is a folder, or otherwise not a file\n"
             "give a .py file, or pack the folder: tar czf job.tar.gz -C FOLDER ."
         )
-    _check_size(script, size or 0)
+    _check_size(script, size)
     return size, fingerprint
 
 
-def _fetch_archive(script: str, size: int | None, settings: Settings, feedback: Feedback, oss_host: str | None) -> str:
+def _fetch_archive(script: str, size: int, settings: Settings, feedback: Feedback, oss_host: str | None) -> str:
     """Works from a private copy, so that the digest is that of the very bytes that are unpacked."""
     from pairun.code.archives import unpack
-    from pairun.storage.transfer import read_blocks
 
     hasher = sha256()
     with cache.scratch_folder(cache.entry_path(settings, cache.CODE, "")) as scratch:
         archive = os.path.join(scratch, "archive")
-        with open(archive, "wb") as copy, feedback.transfer(f"fetching {display(script)}", size) as advance:
-            for block in read_blocks(script, settings, oss_host):
+        with open(archive, "wb") as copy, feedback.transfer(f"fetching {display(script)}", size or None) as advance:
+            for block in open_files(script, settings, oss_host).blocks():
                 hasher.update(block)
                 advance(copy.write(block))
                 _check_size(script, copy.tell())

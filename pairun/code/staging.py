@@ -12,7 +12,7 @@ from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage import cache
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, locate, missing_file, read_small, resolve
+from pairun.storage.filesystems import display, locate, missing_file, open_files, read_small
 
 MAX_SCRIPT_BYTES = 64 * 2**20
 
@@ -55,8 +55,8 @@ def publish_code(code: Code, url: str, settings: Settings) -> None:
     """Writes the code to `url`, for `fetch_code` on a host that shares no disk with this one."""
     import tarfile
 
-    filesystem, path = resolve(url, settings)
-    with storage_errors(display(url)), filesystem.open(path, "wb") as file, tarfile.open(None, "w|", file) as archive:
+    place = open_files(url, settings)
+    with storage_errors(display(url)), place.writing() as file, tarfile.open(None, "w|", file) as archive:
         archive.add(cache.entry_path(settings, cache.CODE, code.digest), ".")
 
 
@@ -66,9 +66,9 @@ def fetch_code(url: str, digest: str, entry_file: str | None, settings: Settings
     def fill(folder: str) -> None:
         from pairun.code.archives import unpack
 
-        filesystem, path = resolve(url, settings)
         with cache.scratch_folder(os.path.dirname(folder)) as scratch:
-            filesystem.get_file(path, os.path.join(scratch, "archive"))
+            with open(os.path.join(scratch, "archive"), "wb") as file:
+                file.writelines(open_files(url, settings).blocks())
             unpack(os.path.join(scratch, "archive"), folder, display(url), feedback)
 
     with storage_errors(display(url)):

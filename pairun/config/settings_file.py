@@ -10,7 +10,8 @@ from typing import Any
 
 from pairun.base.errors import InputError, did_you_mean
 from pairun.base.textfiles import MAX_TEXT_BYTES, decode_text
-from pairun.config.settings import Settings, checked, describe, user_file, variable_name
+from pairun.config.schema import checked, describe
+from pairun.config.settings import Settings, user_file, variable_name
 
 
 def read_settings_file(path: str, trusted: bool) -> dict[str, Any]:
@@ -20,12 +21,12 @@ def read_settings_file(path: str, trusted: bool) -> dict[str, Any]:
         name = key.replace("-", "_")
         if name not in Settings._fields:
             raise InputError(f"{path}: unknown setting {json.dumps(key[:60])}{did_you_mean(name, Settings._fields)}")
-        if describe(name)[1].private and not trusted:
+        if describe(Settings, name)[1].private and not trusted:
             variable = "" if isinstance(value, dict) else f", or set {variable_name(name)}"
             raise InputError(
                 f'{path}: a folder\'s own settings may not choose "{name}"\nmove it to {user_file()}{variable}'
             )
-        values[name] = checked(name, value, f"{path}: {name}", os.path.dirname(path))
+        values[name] = checked(Settings, name, value, f"{path}: {name}", os.path.dirname(path))
     return values
 
 

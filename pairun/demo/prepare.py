@@ -18,7 +18,7 @@ from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage import transfer
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, resolve
+from pairun.storage.filesystems import display, open_files
 from pairun.tablefiles.importing import import_table
 from pairun.warehouse.catalog import create_table
 from pairun.warehouse.urls import make_table
@@ -47,7 +47,7 @@ def upload_code(settings: Settings, feedback: Feedback) -> None:
 def import_digits(settings: Settings, feedback: Feedback) -> tuple[int, int]:
     """Gives the numbers of training rows and of held-out rows."""
     with storage_errors(display(settings.warehouse)):
-        transfer.make_bucket(*resolve(settings.warehouse, settings), feedback)
+        transfer.make_bucket(open_files(settings.warehouse, settings), feedback)
     with gzip.open(_HERE / "data" / "digits.csv.gz", "rt") as file:
         lines = list(enumerate(csv.reader(file)))
     counts = []

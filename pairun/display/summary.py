@@ -10,7 +10,7 @@ from pairun.history.status import Status
 
 def summary(status: Status) -> str:
     headline = f"job {status['id']} ({status['name']}) {status['state']}"
-    if status["state"] == "succeeded" and status["started"]:
+    if status["state"] == "succeeded" and status["started"] and status["ended"]:
         headline += f" in {duration(status['ended'] - status['started'])}"
     if status["message"]:
         headline += f": {status['message']}"

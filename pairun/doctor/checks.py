@@ -19,7 +19,7 @@ from pairun.config.profile import chosen_profile
 from pairun.config.settings import Settings
 from pairun.runtimes.guest import NATIVE_LIBRARY
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, resolve
+from pairun.storage.filesystems import display, open_files
 
 _PACKAGES = ("fsspec", "lark", "psutil", "pyarrow", "rich", "s3fs")
 _REINSTALL = "install pairun again, from a clone: pip install --force-reinstall ."
@@ -54,12 +54,12 @@ def home(settings: Settings) -> str:
 
 
 def buckets(settings: Settings) -> str:
-    filesystem, path = resolve(settings.oss, settings)
-    if path:
+    place = open_files(settings.oss, settings)
+    if place.url() != "s3://":
         return _try_writing(settings.oss, settings, "PAIRUN_OSS")
     try:
         with storage_errors(settings.oss):
-            return f"{settings.oss}, buckets listed: {len(filesystem.ls(''))}"
+            return f"{settings.oss}, buckets listed: {len(place.folders())}"
     except PairunError as error:
         raise PairunError(
             f"{error}\nif these keys may not list buckets, try one: pairun oss ls oss://BUCKET/"
@@ -86,12 +86,11 @@ def scheduler(settings: Settings) -> str:
 
 def _try_writing(url: str, settings: Settings, variable: str) -> str:
     try:
-        filesystem, root = resolve(url, settings)
-        path = f"{root}/.doctor-{os.urandom(6).hex()}"
+        place, name = open_files(url, settings), f".doctor-{os.urandom(6).hex()}"
         with storage_errors(display(url)):
-            filesystem.pipe_file(path, b"pairun")
-            filesystem.cat_file(path)
-            filesystem.rm_file(path)
+            place.write(name, b"pairun")
+            place.read(name)
+            place.remove(name)
     except PairunError as error:
         raise PairunError(f"{error}\nmend that, or set {variable} to a place that you can write to") from None
     return display(url)

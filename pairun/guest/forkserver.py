@@ -20,6 +20,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .protocol.messages import Fork, FromForkServer
+
 
 def serve(control: int) -> list[str]:
     """Returns only in a forked task, with its script's arguments."""
@@ -47,7 +49,7 @@ def serve(control: int) -> list[str]:
         lines = (pending + data).split(b"\n")
         pending = lines.pop()
         for line in lines:
-            launch = json.loads(line.decode("ascii"))
+            launch: Fork = json.loads(line.decode("ascii"))
             pid = os.fork()
             if pid == 0:
                 signal.set_wakeup_fd(-1)
@@ -55,7 +57,7 @@ def serve(control: int) -> list[str]:
                 for descriptor in (control, wake_reader, wake_writer):
                     os.close(descriptor)
                 return _become_task(launch, server, agent)
-            _send(control, kind="forked", id=launch["id"], pid=pid)
+            _send(control, {"kind": "forked", "id": launch["id"], "pid": pid})
 
 
 def _preload() -> None:
@@ -69,7 +71,7 @@ def _preload() -> None:
     sys.stderr.flush()
 
 
-def _become_task(launch: dict[str, Any], server: int, agent: int) -> list[str]:
+def _become_task(launch: Fork, server: int, agent: int) -> list[str]:
     isolate.become_task(launch["name"], launch["output"], _text(launch["folder"]), launch["cgroup"], server, agent)
     for name, value in launch["environment"].items():
         os.environ[_text(name)] = _text(value)
@@ -93,8 +95,8 @@ def _report_exits(control: int) -> None:
         if not pid:
             return
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        _send(control, kind="exited", pid=pid, code=code)
+        _send(control, {"kind": "exited", "pid": pid, "code": code})
 
 
-def _send(control: int, **message: Any) -> None:
+def _send(control: int, message: FromForkServer) -> None:
     os.write(control, (json.dumps(message) + "\n").encode("ascii"))

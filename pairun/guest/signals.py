@@ -20,7 +20,7 @@ class _ReportingHandler(object):
         if task.is_script_process():
             from .protocol import report
 
-            report.reporter().event("signalled", signal=int(number))
+            report.reporter().event({"kind": "signalled", "signal": int(number)})
         return self.handler(number, frame)
 
 

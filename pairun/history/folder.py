@@ -7,10 +7,12 @@ import json
 import os
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from pairun.base.errors import PairunError
 from pairun.history.spec import Spec
+from pairun.history.status import JobState, Status
+from pairun.storage.drafts import drafted
 
 FORMAT = 1
 ENDED = ("succeeded", "failed", "cancelled")
@@ -57,15 +59,8 @@ class JobFolder:
 
     def write(self, name: str, document: Mapping[str, Any]) -> None:
         """Replaces a JSON file whole, so that a reader never sees part of one."""
-        draft = self.file(f".{name}.{os.urandom(4).hex()}")
-        try:
-            with open(draft, "w", opener=open_private) as file:
-                file.write(json.dumps({"format": FORMAT, **document}))
-            os.replace(draft, self.file(name))
-        except OSError:
-            if os.path.exists(draft):
-                os.unlink(draft)
-            raise
+        with drafted(self.file(name), private=True) as file:
+            file.write(json.dumps({"format": FORMAT, **document}).encode())
 
     def read(self, name: str) -> dict[str, Any] | None:
         try:
@@ -93,11 +88,15 @@ class JobFolder:
         """The source of the xflow that made this job, if one did."""
         return self.read("xflow.json")
 
-    def stored_status(self) -> dict[str, Any] | None:
+    def stored_status(self) -> Status | None:
         """What the supervisor last wrote. `JobHandle.status` also checks that it is still true."""
-        return self.read("status.json")
+        return cast("Status | None", self.read("status.json"))
 
-    def write_status(self, status: Mapping[str, Any]) -> None:
+    def stored_state(self) -> JobState | None:
+        status = self.stored_status()
+        return status["state"] if status else None
+
+    def write_status(self, status: Status) -> None:
         self.write("status.json", status)
 
     def append(self, path: str, text: str) -> None:

@@ -1,42 +1,89 @@
 """The status document: what `--json`, `status` and `wait` print."""
 
-from __future__ import annotations
-
 import time
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pairun.history.spec import Spec
 
-Status = dict[str, Any]
+Ending = Literal["succeeded", "failed", "cancelled"]
+JobState = Literal["pending", "running"] | Ending
+Reason = Literal["error", "oom", "hung", "timeout", "preempted", "lost"]
+Outcome = Literal["succeeded", "failed", "stopped"]  # of an attempt
+TaskStage = Literal["pending", "running", "parked", "restarting"] | Outcome
+
+
+class TaskStatus(TypedDict):
+    task: str
+    state: TaskStage
+    attempts: int
+    exit_code: int | None
+    checkpoint_after_rows: NotRequired[bool]
+    usage: NotRequired[Mapping[str, Any] | None]
+
+
+class Status(TypedDict):
+    id: str
+    name: str
+    state: JobState
+    reason: Reason | None
+    root_cause: str | None
+    message: str | None  # why it failed, or why it is still pending
+    details: list[str]  # further lines: consequences, the traceback, what to do
+    backend: str
+    created: float
+    started: float | None
+    ended: float | None
+    commit_started: bool
+    outputs: dict[str, int]  # table URL -> rows committed
+    tasks: list[TaskStatus]
+    xflow: NotRequired[dict[str, Any]]
+
 
 _UNFINISHED_TASK = ("pending", "running", "parked", "restarting")
 
 
 def pending_status(spec: Spec) -> Status:
-    return {
+    status: Status = {
         "id": spec.id,
         "name": spec.job.name,
         "state": "pending",
         "reason": None,
         "root_cause": None,
-        "message": None,  # why it failed, or why it is still pending
-        "details": [],  # further lines: consequences, the traceback, what to do
+        "message": None,
+        "details": [],
         "backend": spec.backend,
         "created": spec.created,
         "started": None,
         "ended": None,
         "commit_started": False,
-        "outputs": {},  # table URL -> rows committed
+        "outputs": {},
         "tasks": [{"task": task.name, "state": "pending", "attempts": 0, "exit_code": None} for task in spec.job.tasks],
-        **({"xflow": spec.origin.to_status()} if spec.origin else {}),
+    }
+    if spec.origin:
+        status["xflow"] = spec.origin.to_status()
+    return status
+
+
+def with_state(status: Status, state: JobState, reason: Reason | None = None, message: str | None = None) -> Status:
+    """Less all that was said of its last state."""
+    return {
+        **status,
+        "state": state,
+        "reason": reason,
+        "root_cause": None,
+        "message": message,
+        "details": [],
+        "ended": None,
     }
 
 
-def ended_status(status: Status, state: str, reason: str | None = None, message: str | None = None) -> Status:
+def ended_status(status: Status, state: Ending, reason: Reason | None = None, message: str | None = None) -> Status:
     """The last status of a job whose supervisor did not write one."""
-    tasks = [{**task, "state": "stopped"} if task["state"] in _UNFINISHED_TASK else task for task in status["tasks"]]
-    verdict: Status = {"state": state, "reason": reason, "root_cause": None, "message": message, "details": []}
-    return {**status, **verdict, "tasks": tasks, "ended": status["ended"] or time.time()}
+    tasks: list[TaskStatus] = [
+        {**task, "state": "stopped"} if task["state"] in _UNFINISHED_TASK else task for task in status["tasks"]
+    ]
+    return {**with_state(status, state, reason, message), "tasks": tasks, "ended": status["ended"] or time.time()}
 
 
 def exit_status(status: Status) -> int:

@@ -6,38 +6,42 @@ import json
 import socket
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from pairun.ipc.messages import UnknownMessage, checked_message
 from pairun.ipc.reactor import Reactor
 
-Message = dict[str, Any]
+Sent = TypeVar("Sent", contravariant=True)
 
 MAX_MESSAGE_BYTES = 256 * 2**20  # the largest is the list of the input tables' files
 
 
-class Channel:
+class Channel(Generic[Sent]):
     def __init__(self, connection: socket.socket, max_message_bytes: int = MAX_MESSAGE_BYTES) -> None:
         connection.setblocking(False)
         self.max_message_bytes = max_message_bytes
         self.closed = False
+        self.fault: str | None = None  # what it was closed for having received
         self.heard_at = time.monotonic()
         self._socket = connection
         self._incoming = bytearray()
         self._outgoing = bytearray()
         self._reactor: Reactor | None = None
 
-    def listen(self, reactor: Reactor, on_message: Callable[[Message], None], on_close: Callable[[], None]) -> None:
-        """May be called again, also from a callback, to hand the channel to another listener."""
-        self._reactor, self._on_message, self._on_close = reactor, on_message, on_close
+    def listen(
+        self, reactor: Reactor, expected: object, on_message: Callable[[Any], None], on_close: Callable[[], None]
+    ) -> None:
+        """A message that is not of the type `expected` closes it. A callback may hand it to another listener."""
+        self._reactor, self._expected, self._on_message, self._on_close = reactor, expected, on_message, on_close
         reactor.on_readable(self._socket.fileno(), self._read)
 
     @property
     def backlog(self) -> int:
         return len(self._outgoing)
 
-    def send(self, kind: str, **details: Any) -> None:
+    def send(self, message: Sent) -> None:
         if not self.closed:
-            self._outgoing += json.dumps({"kind": kind, **details}).encode() + b"\n"
+            self._outgoing += json.dumps(message).encode() + b"\n"
             self._flush()
 
     def close(self) -> None:
@@ -78,8 +82,10 @@ class Channel:
         for line in lines:
             if self.closed:
                 return
-            message = _decode(line)
-            if message is None:
+            try:
+                message = checked_message(json.loads(line), self._expected)
+            except (UnknownMessage, ValueError, RecursionError) as error:
+                self.fault = str(error) if isinstance(error, UnknownMessage) else "a line that is no message"
                 self._hang_up()
             else:
                 self._on_message(message)
@@ -87,11 +93,3 @@ class Channel:
     def _hang_up(self) -> None:
         self.close()
         self._on_close()
-
-
-def _decode(line: bytearray) -> Message | None:
-    try:
-        message = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return message if isinstance(message, dict) and "kind" in message else None

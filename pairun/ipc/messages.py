@@ -1,6 +1,13 @@
 """What agents and their supervisor say to each other."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypedDict, get_args
+
+from pairun.base.errors import PairunError
+from pairun.guest.protocol.messages import Fact, Question, QueueReply
+
+Manifest = Sequence[Mapping[str, Any]]  # an attempt's staged files
 
 
 class Activity(NamedTuple):
@@ -13,3 +20,141 @@ class Activity(NamedTuple):
     waiting: int = 0  # a value of the guest's WAITING slot
     waiting_for: float = 0
     in_tensorflow: bool = False
+
+
+class Ping(TypedDict):
+    kind: Literal["ping"]
+
+
+class Challenge(TypedDict):
+    kind: Literal["challenge"]
+    challenge: str
+
+
+class Hello(TypedDict):
+    """From a caller that has proved nothing yet, so its fields may hold anything."""
+
+    kind: Literal["hello"]
+    host: object
+    proof: object
+    challenge: object
+
+
+class Welcome(TypedDict):
+    kind: Literal["welcome"]
+    proof: str
+    host_timeout: float
+
+
+class Setup(TypedDict):
+    kind: Literal["setup"]
+    spec: Mapping[str, Any]
+    tasks: Sequence[str]
+    tables: Mapping[str, Any]
+
+
+class Addresses(TypedDict):
+    kind: Literal["cluster"]
+    addresses: Mapping[str, str]
+
+
+class OfAttempt(TypedDict):
+    task: str
+    attempt: int
+
+
+class StartAttempt(OfAttempt):
+    kind: Literal["start"]
+
+
+class StopAttempt(OfAttempt):
+    kind: Literal["stop"]
+    keep_rows: bool
+    dump_stacks: bool
+
+
+class Answered(TypedDict):
+    kind: Literal["answer"]
+    number: int
+    reply: QueueReply
+
+
+class Bye(TypedDict):
+    kind: Literal["bye"]
+
+
+ToAgent = Ping | Setup | Addresses | StartAttempt | StopAttempt | Answered | Bye
+
+
+class Ready(TypedDict):
+    kind: Literal["ready"]
+    name: str
+    addresses: Mapping[str, str]
+    gpu_tasks: Sequence[str]
+    threads_scaled: bool  # it has fewer cores than its tasks ask for
+
+
+class HostSays(TypedDict):
+    kind: Literal["notice", "refused"]
+    text: str
+
+
+class Terminated(TypedDict):
+    kind: Literal["terminated"]
+
+
+class Printed(OfAttempt):
+    kind: Literal["output"]
+    text: str
+
+
+class Sample(OfAttempt):
+    kind: Literal["sample"]
+    activity: Mapping[str, Any]  # the fields of an Activity
+    usage: Mapping[str, Any]
+
+
+class FactSeen(OfAttempt):
+    kind: Literal["fact"]
+    fact: Fact
+
+
+class Asked(TypedDict):
+    kind: Literal["question"]
+    number: int
+    question: Question
+
+
+class AttemptExited(OfAttempt):
+    kind: Literal["exited"]
+    code: int
+    oom_peak_mb: float | None
+    usage: Mapping[str, Any]
+
+
+class AttemptGone(OfAttempt):
+    kind: Literal["gone"]
+    manifest: Manifest
+    error: str | None
+    gpu_drained: bool
+
+
+FromAgent = Ping | Ready | HostSays | Terminated | Printed | Sample | FactSeen | Asked | AttemptExited | AttemptGone
+
+
+class UnknownMessage(PairunError):
+    pass
+
+
+def checked_message(message: Any, expected: object) -> Any:
+    """`expected` is a type of message, or a union of them. The kind and the names of the fields must fit one."""
+    kind = message.get("kind") if isinstance(message, dict) else None
+    if not isinstance(kind, str) or _fields_by_kind(expected).get(kind) != message.keys():
+        raise UnknownMessage(f"a message that this pairun does not know ({kind!a:.40})")
+    return message
+
+
+@cache
+def _fields_by_kind(expected: Any) -> dict[str, set[str]]:
+    types = (each.__annotations__ for each in get_args(expected) or (expected,))
+    return {kind: set(fields) for fields in types for kind in get_args(fields["kind"])}

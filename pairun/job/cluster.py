@@ -1,11 +1,11 @@
 """-Dcluster -> each role's request, with PAI's defaults."""
 
-import json
 from typing import Any, NamedTuple
 
 from pairun.base.errors import did_you_mean
 from pairun.job.model import Role
 from pairun.job.values import whole_number
+from pairun.language.cluster import locate, parse_cluster
 from pairun.language.places import ValueProblem, quoted
 
 ROLES = ("ps", "worker", "evaluator")
@@ -48,7 +48,7 @@ def read_cluster(text: str) -> dict[str, Role]:
     """Roles with no task are left out."""
     if len(text) > MAX_CLUSTER_LENGTH:
         raise ValueProblem(f"is longer than {MAX_CLUSTER_LENGTH} characters, or nested too deeply")
-    given = _parse(text)
+    given = parse_cluster(text)
     for role in given:
         if role not in ROLES:
             hint = "; worker 0 is the chief" if role in ("chief", "master") else did_you_mean(role, ROLES)
@@ -62,19 +62,6 @@ def read_cluster(text: str) -> dict[str, Role]:
     return cluster
 
 
-def _parse(text: str) -> dict[str, Any]:
-    """Plain JSON, which is the usual case, is read without loading the grammar."""
-    try:
-        plain = json.loads(text, parse_int=str, parse_float=str, parse_constant=str) if "[" not in text else None
-    except (ValueError, RecursionError):
-        plain = None
-    if isinstance(plain, dict):
-        return plain
-    from pairun.language.cluster import parse_cluster
-
-    return parse_cluster(text)
-
-
 def _read_role(text: str, role: str, given: Any) -> Role:
     if not isinstance(given, dict):
         raise _problem(text, f'"{role}" must be an object, such as {{"count":2}}', role, at_key=False)
@@ -84,8 +71,7 @@ def _read_role(text: str, role: str, given: Any) -> Role:
             hint = did_you_mean(key.replace("mem", "memory"), QUANTITIES) or "; the keys are " + ", ".join(QUANTITIES)
             raise _problem(text, f'unknown key {quoted(key)} under "{role}"{hint}', role, key)
         try:
-            shown = "{...}" if isinstance(value, dict | list) else value
-            numbers[key] = QUANTITIES[key].read(shown if isinstance(shown, str) else json.dumps(shown))
+            numbers[key] = QUANTITIES[key].read(value if isinstance(value, str) else "{...}")
         except ValueProblem as problem:
             message = f'"{key}" under "{role}" {problem}\n"{key}": {QUANTITIES[key].unit}'
             raise _problem(text, message, role, key, at_key=False) from None
@@ -95,6 +81,4 @@ def _read_role(text: str, role: str, given: Any) -> Role:
 
 
 def _problem(text: str, message: str, *path: str, at_key: bool = True) -> ValueProblem:
-    from pairun.language.cluster import locate
-
     return ValueProblem(message, locate(text, path, at_key))

@@ -6,7 +6,6 @@ import re
 
 from pairun.base.errors import InputError
 from pairun.base.secrets import is_secret_name
-from pairun.base.textfiles import decode_text
 from pairun.job.values import MAX_VALUE_BYTES
 from pairun.language.places import Place
 from pairun.language.quoting import closers
@@ -14,9 +13,8 @@ from pairun.language.quoting import closers
 MAX_HYPERPARAMETERS = 10_000
 
 
-def parse_hyperparameters(data: bytes, origin: str) -> list[str]:
+def parse_hyperparameters(text: str, origin: str) -> list[str]:
     """Each `key=value` line gives `--key=value`. Blank lines and lines that start with # are skipped."""
-    text = decode_text(data, origin)
     flags: list[str] = []
     start = 0
     for number, line in enumerate(text.split("\n"), 1):
@@ -42,7 +40,7 @@ def parse_hyperparameters(data: bytes, origin: str) -> list[str]:
 
 def _value(text: str) -> str:
     """Less a comment after it, and less double quotes round it."""
-    before_comment = re.match(r"""(?:"[^"]*+"|\u201c[^\u201c\u201d]*+\u201d|\S|\s++(?!#))*+""", text)
+    before_comment = re.match(r"""(?:"[^"]*"|\u201c[^\u201c\u201d]*\u201d|\S|\s+(?![\s#]))*""", text)
     value = before_comment[0] if before_comment else text
     if value.startswith(('"', "\u201c")) and value[1:].endswith(closers(value[0])):
         return value[1:-1]

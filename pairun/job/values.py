@@ -13,10 +13,11 @@ from pairun.language.quoting import LONG_DASHES
 MAX_VALUE_BYTES = 120_000
 MAX_NAME_LENGTH = 256
 _BOOLEANS = {"true": True, "false": False}
-_PIECE = r"""(?s)"((?:[^"\\]++|\\.)*+)"|'([^']*+)'|\\(.)"""
-_ARGUMENT = r"""(?sx)
+_DOUBLE_QUOTED = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
+_PIECE = rf"""(?s){_DOUBLE_QUOTED}|'([^']*)'|\\(.)"""
+_ARGUMENT = rf"""(?sx)
     \\(?!\S)  # a continuation
-  | (?P<word> (?: [^\s"'\\]++ | \\[^\n] | \\\Z | "(?:[^"\\]++|\\.)*+" | '[^']*+' )++ )
+  | (?P<word> (?: [^\s"'\\]+ | \\[^\n] | \\\Z | {_DOUBLE_QUOTED} | '[^']*' )+ )
   | (?P<unclosed> \S )
 """
 

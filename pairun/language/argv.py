@@ -1,18 +1,21 @@
-"""A pai command that a shell has already cut into words."""
+"""A pai command that a shell has already cut into words. They are quoted into console text, for the one grammar."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from pairun.base.errors import InputError
 from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
-from pairun.language.options import NAMED_OPTIONS, Word, read_options, with_plain_dash
+from pairun.language.options import NAMED_OPTIONS, place_of, read_pai
 from pairun.language.places import whole
-from pairun.language.quoting import CURLY_DOUBLE, CURLY_SINGLE, closers
+from pairun.language.quoting import CURLY_DOUBLE, CURLY_SINGLE, LONG_DASHES, closers, in_quotes, with_plain_dash
 from pairun.language.statements import Pai
+from pairun.language.syntax import parse_statements
 
 _BLANKS = " \t\r\n\xa0\u3000\u200b\ufeff"
 _CURLY = tuple(CURLY_DOUBLE + CURLY_SINGLE)
+_NEEDS_NO_QUOTES = re.compile(rf"[\w!$%&()*+,./:<>?@\[\]^{{|}}~={LONG_DASHES}-]*")
 
 
 def parse_argv(words: Sequence[str]) -> Pai:
@@ -20,16 +23,20 @@ def parse_argv(words: Sequence[str]) -> Pai:
     if sum(map(len, words)) > MAX_TEXT_BYTES:
         raise InputError(f"this command is longer than {TEXT_LIMIT}")
     pieces = _join_curly_quoted([piece for word in words for piece in _split_at_odd_blanks(word)])
-    line = whole(" ".join(pieces))
-    placed, position = [], 0
-    for piece in pieces:
-        placed.append(Word(_without_curly_quotes(piece), line.between(position, position + len(piece))))
-        position += len(piece) + 1
-    if placed and placed[0].text.lower() == "pai":
-        del placed[0]
-    if placed and placed[-1].text in (";", "\uff1b"):
-        del placed[-1]
-    return read_options(placed, line)
+    if pieces and pieces[0].lower() == "pai":
+        del pieces[0]
+    if pieces and pieces[-1] in (";", "\uff1b"):
+        del pieces[-1]
+    source = whole(" ".join(["pai", *(_as_console_text(_without_curly_quotes(piece)) for piece in pieces)]))
+    verb, *options = parse_statements(source)[0].children
+    return read_pai(options, place_of(verb, source))
+
+
+def _as_console_text(word: str) -> str:
+    key, equals, value = word.partition("=")
+    if not key or key.startswith("--") or not _NEEDS_NO_QUOTES.fullmatch(key):
+        return in_quotes(word)
+    return key + equals + (value if _NEEDS_NO_QUOTES.fullmatch(value) else in_quotes(value))
 
 
 def _split_at_odd_blanks(word: str) -> list[str]:

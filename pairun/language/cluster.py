@@ -9,7 +9,7 @@ from lark import Token, UnexpectedInput
 
 from pairun.language.grammars import parser, unexpected_span
 from pairun.language.places import ValueProblem, quoted
-from pairun.language.quoting import QUOTES
+from pairun.language.quoting import QUOTES, unquote
 
 MAX_DEPTH = 8
 EXAMPLE = """'{"ps":{"count":1},"worker":{"count":2}}'"""
@@ -55,7 +55,7 @@ def _tree(text: str) -> Any:
 
 def _data(node: Any) -> Any:
     if isinstance(node, Token):
-        return str(node).strip(QUOTES + "\\")
+        return unquote(str(node)) if node.type == "STRING" else node.strip(QUOTES + "\\")
     inside = node.children[1:-1]
     if node.data == "array":
         return [_data(item) for item in inside]

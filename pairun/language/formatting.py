@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pairun.base.secrets import mask_params
+from pairun.language.quoting import in_quotes
 from pairun.language.statements import Pai
 
 
@@ -17,7 +18,4 @@ def format_command(pai: Pai) -> str:
 def _console_word(text: str) -> str:
     if text.isascii() and text.replace("_", "").isalnum():
         return text
-    mark = '"' if "'" in text and '"' not in text else "'"
-    text = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
-    escaped = (each if each.isprintable() or each > "\uffff" else f"\\u{ord(each):04x}" for each in text)
-    return mark + "".join(escaped) + mark
+    return "".join(each if each.isprintable() or each > "\uffff" else f"\\u{ord(each):04x}" for each in in_quotes(text))

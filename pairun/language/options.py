@@ -1,14 +1,19 @@
-"""The words after `pai` -> a statement. Text and argument lists both end up here."""
+"""The options of a parsed pai command -> a statement."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lark import Token, Tree
+
 from pairun.base.errors import InputError, did_you_mean
-from pairun.language.places import Place, quoted
-from pairun.language.quoting import LONG_DASHES
+from pairun.language.places import Place, ValueProblem, quoted
+from pairun.language.quoting import unquote, with_plain_dash
 from pairun.language.statements import OptionPlace, Pai
 
 NAMED_OPTIONS = ("-name", "-project", "-jobname", "-lineage")
+_VERBS = ("pai", "use", "set", "create", "drop", "alter", "add", "tunnel", "desc", "show", "read")
 
 
 class Word(NamedTuple):
@@ -16,56 +21,48 @@ class Word(NamedTuple):
     place: Place
 
 
-def read_options(words: Sequence[Word], statement: Place) -> Pai:
+def word_at(place: Place) -> Word:
+    try:
+        return Word(unquote(place.written), place)
+    except ValueProblem as problem:
+        raise place.error(str(problem)) from None
+
+
+def place_of(token: Token, source: Place) -> Place:
+    """Less the "=" before a value."""
+    start = (token.start_pos or 0) + (token.type in ("ATTACHED", "EQUALS", "ASSIGNED"))
+    return source.between(start, token.end_pos or start)
+
+
+def read_pai(options: Sequence[Tree[Token]], statement: Place) -> Pai:
     values: dict[str, str] = {}
     places: dict[str, OptionPlace] = {}
-    waiting = list(reversed(words))
-    while waiting:
-        word = waiting.pop()
-        option, value = _read_option(word, waiting)
-        values[option] = value.text
-        places[option] = OptionPlace(_around_equals(word.place)[0], value.place)
+    for option in options:
+        key, value = _read_option(option, statement)
+        name = with_plain_dash(key.text)
+        if name.lower() in NAMED_OPTIONS:
+            name = name.lower()
+        elif not name.startswith("-D"):
+            raise not_an_option(key)
+        elif name == "-D" or len(name.split()) > 1:
+            raise key.place.error("-D takes a name and a value, as in -Dscript=train.py")
+        values[name], places[name] = value.text, OptionPlace(key.place, value.place)
     if not values.get("-name"):
         raise statement.error("this pai command has no -name; add -name tensorflow")
-    params = {option[2:]: value for option, value in values.items() if option.startswith("-D")}
+    params = {name[2:]: value for name, value in values.items() if name.startswith("-D")}
     return Pai(values["-name"], values.get("-project") or None, params, values.get("-jobname") or None, places)
 
 
-def _read_option(word: Word, waiting: list[Word]) -> tuple[str, Word]:
-    text = with_plain_dash(word.text)
-    if text == "-D" and _value_follows(waiting):
-        word = waiting.pop()
-        text += word.text
-    option, equals, value = text.partition("=")
-    if option.lower() in NAMED_OPTIONS:
-        option = option.lower()
-    elif not option.startswith("-D"):
-        raise _not_an_option(word, option)
-    elif option == "-D" or len(option.split()) > 1:
-        raise word.place.error("-D takes a name and a value, as in -Dscript=train.py")
-
-    value_place = _around_equals(word.place)[1]
-    if value or (equals and value_place.written):  # what is written may be a pair of quotes
-        return option, Word(value, value_place)
-    if not equals and option not in NAMED_OPTIONS:
-        return option, Word("true", word.place)
-    if _value_follows(waiting):
-        return option, waiting.pop()
-    if not equals:
-        raise word.place.error(f"{option} needs a value after it")
-    return option, Word("", word.place)
-
-
-def with_plain_dash(text: str) -> str:
-    return "-" + text[1:] if text.startswith(tuple(LONG_DASHES)) else text
-
-
-def _value_follows(waiting: list[Word]) -> bool:
-    """Whether the next word is no option. A quoted word, -1 and --flag are none."""
-    if not waiting:
-        return False
-    key = with_plain_dash(waiting[-1].place.written).partition("=")[0]
-    return not (key.startswith("-") and key[1:2].isalpha() and " " not in key)
+def _read_option(option: Tree[Token], source: Place) -> tuple[Word, Word]:
+    tokens = [token for token in option.children if isinstance(token, Token)]
+    lead = tokens.pop(0) if tokens[0].type == "LONE_D" else ""
+    first, *rest = (word_at(place_of(token, source)) for token in tokens)
+    key, equals, value = (lead + first.text).partition("=")
+    if equals:
+        return Word(key, _around_equals(first.place)[0]), Word(value, _around_equals(first.place)[1])
+    if not rest and with_plain_dash(key).lower() in NAMED_OPTIONS:
+        raise first.place.error(f"{key} needs a value after it")
+    return Word(key, first.place), rest[-1] if rest else Word("true", first.place)
 
 
 def _around_equals(place: Place) -> tuple[Place, Place]:
@@ -75,7 +72,8 @@ def _around_equals(place: Place) -> tuple[Place, Place]:
     return place.between(place.start, equals), place.between(equals + 1, place.end)
 
 
-def _not_an_option(word: Word, option: str) -> InputError:
+def not_an_option(word: Word) -> InputError:
+    option = with_plain_dash(word.text).partition("=")[0]
     if option.startswith("-") and len(option) > 1:
         hint = did_you_mean(option, NAMED_OPTIONS)
         if not hint and option.startswith("--"):
@@ -83,7 +81,7 @@ def _not_an_option(word: Word, option: str) -> InputError:
         elif not hint:
             hint = f"; did you mean {quoted('-D' + option[1:].removeprefix('d'))}?"
         return _around_equals(word.place)[0].error(f"unknown option {quoted(option)}{hint}")
-    if word.text.lower() in ("pai", "use", "set", "create", "drop", "alter", "add", "tunnel", "desc", "show", "read"):
+    if word.text.lower() in _VERBS:
         advice = 'end the statement before it with ";"'
     elif word.text.startswith("="):
         advice = 'put no blank before "="'

@@ -26,6 +26,15 @@ def without_quotes(word: str) -> str:
     return re.sub(rf"(?s)({_QUOTED})|\\.", lambda match: match[1][1:-1] if match[1] else match[0], word)
 
 
+def in_quotes(text: str) -> str:
+    mark = '"' if "'" in text and '"' not in text else "'"
+    return mark + text.replace("\\", "\\\\").replace(mark, "\\" + mark) + mark
+
+
+def with_plain_dash(text: str) -> str:
+    return "-" + text[1:] if text.startswith(tuple(LONG_DASHES)) else text
+
+
 def is_quoted(text: str) -> bool:
     return re.fullmatch(f"(?s){_QUOTED}", text) is not None
 
@@ -40,15 +49,14 @@ def _piece(match: re.Match[str]) -> str:
 
 
 def _unescape(text: str) -> str:
-    if "\\" not in text:
-        return text
-    text = re.sub(
-        r"(?s)\\(?:u([0-9a-fA-F]{4})|(.))",
-        lambda match: chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2]),
-        text,
-    )
+    return re.sub(r"(?s)(?:\\u[0-9a-fA-F]{4})+|\\(.)", _escaped, text)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    if match[1]:
+        return _ESCAPES.get(match[1], match[1])
     try:
         # Java writes a character past U+FFFF as two escapes.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be")
     except UnicodeError:
         raise ValueProblem("a \\u escape here is half of a surrogate pair; write both halves") from None

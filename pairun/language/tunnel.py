@@ -1,42 +1,32 @@
-"""The words after `tunnel` -> a statement. What the options mean is left to whoever runs it."""
+"""A parsed `tunnel` -> a statement. What the options mean is left to whoever runs it."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from typing import Any
 
-from pairun.language.options import with_plain_dash
+from lark import Token
+
+from pairun.language.options import place_of
 from pairun.language.places import Place
-from pairun.language.quoting import without_quotes
-from pairun.language.statements import Tunnel, TunnelOption, Unsupported
-
-_UPLOADS = {"upload": True, "u": True, "download": False, "d": False}
+from pairun.language.quoting import with_plain_dash, without_quotes
+from pairun.language.statements import Tunnel, TunnelOption
 
 
-def read_tunnel(words: Sequence[Place], statement: Place) -> Tunnel | Unsupported:
+def read_tunnel(tree: Any, statement: Place) -> Tunnel:
     """Unlike a pai command, this keeps backslashes, so that -ni '\\N' means what it says."""
-    verb = words[0].written.lower() if words else ""
-    if verb not in _UPLOADS:
-        return Unsupported(f"tunnel {verb}".strip(), statement)
-    operands: list[str] = []
-    options: list[TunnelOption] = []
-    remaining = iter(words[1:])
-    for word in remaining:
-        written = with_plain_dash(word.written)
-        if not re.match(r"--?[A-Za-z]", written):
-            operands.append(without_quotes(word.written))
-            continue
-        name, equals, value = written.partition("=")
-        if not equals:
-            following = next(remaining, None)
-            if following is None:
-                raise word.error(f"{name} needs a value after it, as in -h true or -fd ','")
-            value, word = following.written, word.between(word.start, following.end)
-        options.append(TunnelOption(name, without_quotes(value), word))
+    _, direction, *parts = tree.children
+    uploads = direction.lower().startswith("u")
+    operands = [without_quotes(str(part)) for part in parts if isinstance(part, Token)]
     if len(operands) != 2:
-        usage = "upload PATH TABLE[/KEY=VALUE,...]" if _UPLOADS[verb] else "download TABLE[/KEY=VALUE,...] PATH"
+        usage = "upload PATH TABLE[/KEY=VALUE,...]" if uploads else "download TABLE[/KEY=VALUE,...] PATH"
         raise statement.error(
             f"this \"tunnel\" needs one path and one table, and each option a value\nwrite: tunnel {usage} [-fd ','];"
         )
-    path, table = operands if _UPLOADS[verb] else reversed(operands)
-    return Tunnel(_UPLOADS[verb], path, table, tuple(options), statement)
+    options = (_option(part.children[0], part.children[1], statement) for part in parts if not isinstance(part, Token))
+    path, table = operands if uploads else reversed(operands)
+    return Tunnel(uploads, path, table, tuple(options), statement)
+
+
+def _option(key: Token, value: Token, statement: Place) -> TunnelOption:
+    name, text = place_of(key, statement), place_of(value, statement)
+    return TunnelOption(with_plain_dash(name.written), without_quotes(text.written), name._replace(end=text.end))

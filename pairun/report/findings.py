@@ -33,7 +33,9 @@ def _delays(record: JobRecord) -> Iterator[str]:
 def _restarts(record: JobRecord) -> Iterator[str]:
     if restarted := [task for task in record.tasks if task.attempts[1:]]:
         names = some_of([task.name for task in restarted])
-        cost = f"{'as long as ' * (len(restarted) > 1)}{duration(max(map(_seconds_down, restarted)))}"
+        cost = duration(max(map(_seconds_down, restarted)))
+        if len(restarted) > 1:
+            cost = f"as long as {cost}"
         yield f"{counted(record.restarts, 'restart')} held {names} up for {cost}, besides any work that was done again."
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -116,8 +115,7 @@ def _notes(record: JobRecord, roles: Sequence[RoleFit]) -> Iterator[str]:
         yield "The job gave only a few samples, and a peak between two of them may have been missed."
     if record.status["state"] != "succeeded":
         yield "The job has not run to its end, and the part that did not run may need more."
-    were_scaled = any(re.search(r" cores \(\d+ here\)", notice["text"]) for notice in record.notices)
-    if were_scaled and len(unsampled) < len(roles):
+    if record.threads_were_scaled and len(unsampled) < len(roles):
         yield "Threads were scaled down to the machine's cores. On a larger one the tasks may use more CPU."
     for each in roles:
         if each.asked.gpu and not each.fitted.gpu:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pairun.history.folder import ENDED, JobFolder
+from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.history.status import Status
 from pairun.job.model import Task
@@ -42,6 +43,7 @@ class JobRecord(NamedTuple):
     span: Span  # from the first task's start
     tasks: Sequence[TaskRecord]
     notices: Sequence[Entry]
+    threads_were_scaled: bool
 
     @property
     def attempts(self) -> list[AttemptSpan]:
@@ -76,11 +78,17 @@ def read_record(folder: JobFolder, status: Status) -> JobRecord:
     tasks = [TaskRecord(task, attempts[task.name], usages[task.name]) for task in spec.job.tasks]
     for task in tasks:
         _mark_lost_attempts(task, job_runs=status["state"] == "running")
-    return JobRecord(folder, spec, status, span, tasks, [event for event in events if event["kind"] == "notice"])
+    notices = [event for event in events if event["kind"] == "notice"]
+    return JobRecord(folder, spec, status, span, tasks, notices, any(map(_tells_of_scaled_threads, events)))
+
+
+def _tells_of_scaled_threads(event: Entry) -> bool:
+    # The first release recorded it only in a notice.
+    return bool(event.get("threads_scaled") or re.search(r" cores \(\d+ here\)", event.get("text", "")))
 
 
 def _span(folder: JobFolder, status: Status, events: Sequence[Entry]) -> Span:
-    end = status["ended"] if status["state"] in ENDED else time.time()
+    end = status["ended"] or time.time()
     starts = [event["time"] for event in events if event["kind"] == "started"]
     if not starts:
         return Span(status["started"] or end, end)

@@ -12,7 +12,7 @@ __all__ = ["cores", "counted", "duration", "megabytes", "moment", "percent", "ra
 
 def cores(amount: float) -> str:
     shown = round(amount, 2 if amount < 1 else 1)
-    return f"{shown:g} core{'s' * (shown != 1)}"
+    return "1 core" if shown == 1 else f"{shown:g} cores"
 
 
 def percent(amount: float) -> str:

@@ -9,7 +9,7 @@ from pairun.base.urls import is_oss_url, parse_oss_url
 from pairun.config.settings import Settings
 from pairun.job.model import Job
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, local_path, resolve
+from pairun.storage.filesystems import as_s3, display, local_path, open_files
 
 
 def check_buckets(job: Job, settings: Settings, makes_bucket: bool = True) -> None:
@@ -39,23 +39,15 @@ def _check_checkpoint_dir(url: str, settings: Settings, oss_host: str | None, ma
 
 
 def _bucket_exists(url: str, settings: Settings, oss_host: str | None) -> bool:
-    filesystem, path = resolve(url, settings, oss_host)
-    if "s3" not in filesystem.protocol:
-        return True
-    bucket, _, key = path.partition("/")
-    try:
-        # Not HeadBucket, which keys that are confined to a prefix may not call.
-        filesystem.call_s3("list_objects_v2", Bucket=bucket, Prefix=key and key + "/", MaxKeys=1)
-    except FileNotFoundError:
-        return False
-    return True
+    s3 = as_s3(open_files(url, settings, oss_host))
+    return s3 is None or s3.has_bucket()
 
 
 def _absent_bucket(url: str, settings: Settings, oss_host: str | None) -> InputError:
-    filesystem, path = resolve(url, settings, oss_host)
-    bucket = path.partition("/")[0]
+    place = open_files(url, settings, oss_host)
+    bucket = place.root.split("/")[1]
     try:
-        hint = did_you_mean(bucket, filesystem.ls("", detail=False))
+        hint = did_you_mean(bucket, place.folders("/"))
     except OSError:
         hint = ""
     return InputError(

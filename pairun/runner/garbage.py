@@ -15,7 +15,7 @@ from pairun.config.settings import Settings
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.index import all_jobs
 from pairun.runner.status import current_status
-from pairun.storage.cache import partial_path
+from pairun.storage.drafts import draft_path
 from pairun.warehouse.commit import discard_staging, staged_jobs
 
 # A job that is being prepared has no folder yet to vouch for the cache entries that it has just used.
@@ -46,7 +46,7 @@ def find_garbage(settings: Settings, older_than: float) -> Iterator[Garbage]:
             live[folder.id] = status["created"]
             kept.append(folder)
             continue
-        is_old = now - status["ended"] >= older_than
+        is_old = now - (status["ended"] or now) >= older_than
         ended.append((folder, status["name"], is_old))
         if not is_old:
             kept.append(folder)
@@ -90,7 +90,7 @@ def _size(path: str) -> int:
 
 def _remove(path: str) -> None:
     """Renamed first, so that nobody finds half of it."""
-    doomed = partial_path(os.path.dirname(path))
+    doomed = draft_path(os.path.dirname(path))
     os.rename(path, doomed)
     if os.path.islink(doomed) or not os.path.isdir(doomed):
         os.unlink(doomed)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from pairun.backends.base import backend_named, chosen_backend
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
+from pairun.base.textfiles import decode_text
 from pairun.code.scan.summary import TOO_LARGE, Scan, scan_code
 from pairun.code.staging import Code, stage_code
 from pairun.config.settings import Settings
@@ -53,7 +54,7 @@ def prepare(
         raise InputError("\n".join(problems))
     code = code or stage_code(job.script, job.entry_file, settings, feedback, job.oss_host)
     if hyperparameters is None:
-        hyperparameters = _hyperparameters(job, settings)
+        hyperparameters = _hyperparameters(job, settings, feedback)
     volumes = _check_storage(job, settings, feedback, mode, shares_files)
     if in_place:
         from pairun.code.scan.program import scan_program
@@ -113,14 +114,15 @@ def _runtime(job: Job, code: Code, scan: Scan, settings: Settings, feedback: Fee
         return choose_runtime(job, code, scan, settings, feedback, dry_run)
 
 
-def _hyperparameters(job: Job, settings: Settings) -> list[str]:
+def _hyperparameters(job: Job, settings: Settings, feedback: Feedback) -> list[str]:
     if job.hyper_parameters is None:
         return []
     from pairun.job.hyperparameters import parse_hyperparameters
     from pairun.storage.filesystems import display, read_small
 
     data = read_small(job.hyper_parameters, settings, MAX_HYPERPARAMETER_BYTES, "-DhyperParameters", job.oss_host)
-    return parse_hyperparameters(data, display(job.hyper_parameters))
+    origin = display(job.hyper_parameters)
+    return parse_hyperparameters(decode_text(data, origin, settings.encoding, feedback), origin)
 
 
 def _check_storage(job: Job, settings: Settings, feedback: Feedback, mode: Mode, shares_files: bool) -> list[str]:

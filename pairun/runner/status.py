@@ -8,7 +8,7 @@ from pairun.backends.base import backend_named
 from pairun.base.errors import PairunError
 from pairun.history.commits import has_unrecorded_commit
 from pairun.history.folder import ENDED, JobFolder
-from pairun.history.status import Status, ended_status
+from pairun.history.status import Status, ended_status, with_state
 
 
 def current_status(folder: JobFolder) -> Status:
@@ -26,8 +26,7 @@ def current_status(folder: JobFolder) -> Status:
     status = _stored(folder)  # it may have ended while the backend was asked
     if state.alive:
         if status["state"] == "pending" or status["reason"] == "preempted":
-            no_verdict: Status = {"reason": None, "root_cause": None, "details": [], "ended": None}
-            return {**status, **no_verdict, "state": "pending", "message": state.detail}
+            return with_state(status, "pending", message=state.detail)
         return status
     if has_unrecorded_commit(folder, status):
         status = ended_status(status, "succeeded")

@@ -12,7 +12,7 @@ from pairun.base.errors import InputError, PairunError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage.failures import explain, storage_errors
-from pairun.storage.filesystems import display, local_path, resolve
+from pairun.storage.filesystems import display, local_path, open_files
 from pairun.storage.mirror import mirror_events
 
 REFRESH_SECONDS = 2
@@ -58,12 +58,10 @@ def serve(summary_dir: str, settings: Settings, feedback: Feedback) -> int:
 
 
 def _check_folder(url: str, subject: str, settings: Settings, feedback: Feedback) -> None:
-    filesystem, path = resolve(url, settings)
-    try:
-        if filesystem.info(path)["type"] == "file":
-            raise InputError(f"{subject} is a file; name the folder that holds the event files")
-    except FileNotFoundError:
+    if (found := open_files(url, settings).info()) is None:
         feedback.notice(f"{display(url)} does not exist yet; TensorBoard shows it once a job writes there")
+    elif not found.is_folder:
+        raise InputError(f"{subject} is a file; name the folder that holds the event files")
 
 
 def _run(folder: str, label: str, refresh: Callable[[], None], feedback: Feedback) -> int:

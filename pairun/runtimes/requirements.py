@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from typing import NamedTuple
 
 from pairun.base.errors import InputError
+from pairun.base.textfiles import decode_text
 
 FILE_NAME = "requirements.txt"
 MAX_BYTES = 2**20
@@ -62,7 +62,7 @@ def read_requirements(folder: str, has_tensorflow: bool) -> Requirements:
     if len(data) > MAX_BYTES:
         raise InputError(f"the archive's {FILE_NAME} is larger than the limit of {MAX_BYTES:,} bytes")
     lines, left_out = [], []
-    for line in _logical_lines(data):
+    for line in _logical_lines(decode_text(data, f"the archive's {FILE_NAME}")):
         project = project_name(line) or ""
         if project in _SUPPLIED_BY_PAIRUN or (has_tensorflow and _TENSORFLOW.fullmatch(project)):
             left_out.append(line.partition(" --")[0])
@@ -85,9 +85,6 @@ def known_project(module: str) -> str | None:
     return _PROJECTS_BY_MODULE.get(module)
 
 
-def _logical_lines(data: bytes) -> list[str]:
-    # `pip freeze >` in Windows PowerShell writes UTF-16.
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = "\n".join(data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").splitlines())
+def _logical_lines(text: str) -> list[str]:
     uncommented = re.sub(r"(?<!\S)#.*", "", text)
     return [" ".join(words) for line in uncommented.replace("\\\n", "").split("\n") if (words := line.split())]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -12,6 +13,7 @@ from typing import Any
 
 from pairun.base.errors import InputError
 from pairun.config.settings import Settings
+from pairun.storage.drafts import draft_path, drafted
 
 FORMAT = 1
 CODE = "code"  # the area whose keys are digests of code
@@ -73,30 +75,19 @@ def read_record(settings: Settings, area: str, key: str) -> Any:
 def write_record(settings: Settings, area: str, key: str, value: Any) -> None:
     """A record only saves time, so failing to write one is no error."""
     path = entry_path(settings, area, key + ".json")
-    with suppress(OSError):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        partial = partial_path(os.path.dirname(path))
-        with open(partial, "w") as file:
-            json.dump({"format": FORMAT, "value": value}, file)
-        os.replace(partial, path)
-
-
-def partial_path(parent: str) -> str:
-    return os.path.join(parent, f".partial-{os.urandom(8).hex()}")
+    with suppress(OSError), drafted(path) as file:
+        file.write(json.dumps({"format": FORMAT, "value": value}).encode())
 
 
 @contextmanager
 def scratch_folder(parent: str) -> Iterator[str]:
     """A new folder in `parent`, removed at the end unless it was renamed."""
-    folder = partial_path(parent)
+    folder = draft_path(parent)
     os.makedirs(folder)
     try:
         yield folder
     finally:
-        if os.path.isdir(folder):
-            import shutil
-
-            shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -60,6 +60,12 @@ def is_outage(error: BaseException) -> bool:
     return any(_is_one_of(cause, _OUTAGES) or _status(cause) in _BUSY_STATUSES for cause in _causes(error))
 
 
+def error_code(error: OSError) -> str | None:
+    """S3's own name for a failure, which s3fs keeps as the cause."""
+    response = getattr(error.__cause__, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+
+
 def explain(error: BaseException) -> str | None:
     """The cause and, on further lines, the hint. None if `error` is not a store's."""
     for cause in _causes(error):

@@ -1,15 +1,22 @@
-"""Where a URL's bytes are, and the fsspec file system that reaches them. Local paths import no fsspec."""
+"""Where a URL's bytes are, and the file system that reaches them. Local paths import no fsspec."""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from pairun.base.errors import InputError, MissingFile, did_you_mean
 from pairun.base.urls import is_oss_url, parse_oss_url, parse_project_file
 from pairun.config.settings import Settings
+from pairun.storage.base import FileSystem
 from pairun.storage.failures import storage_errors
+from pairun.storage.local import LocalFiles
+
+if TYPE_CHECKING:
+    from pairun.storage.s3 import S3Files
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 
@@ -48,19 +55,23 @@ def local_path(url: str, settings: Settings, oss_host: str | None = None) -> str
     return location.target if location.is_local else None
 
 
-def resolve(url: str, settings: Settings, oss_host: str | None = None) -> tuple[Any, str]:
-    """An fsspec file system and the path within it, with no closing slash. Contacts no server."""
+def open_files(
+    url: str, settings: Settings, oss_host: str | None = None, *, patient: bool = False, durable: bool = False
+) -> FileSystem:
+    """Rooted at `url`. A patient one retries through an outage. This contacts no server."""
     location = locate(url, settings, oss_host)
     if location.is_local:
-        from fsspec.implementations.local import LocalFileSystem
-
-        return LocalFileSystem(auto_mkdir=True), location.target
+        return LocalFiles(location.target, durable)
+    outage_seconds = settings.storage_outage_seconds if patient else 0
     scheme, _, rest = location.target.partition("://")
     if scheme.lower() in ("s3", "s3a"):
-        from pairun.storage.s3 import s3_filesystem
+        from pairun.storage.s3 import S3Files
+        from pairun.storage.s3_client import s3_client
 
-        return s3_filesystem(location.endpoint), rest.strip("/")
+        return S3Files(s3_client(location.endpoint), "/" + rest.strip("/"), outage_seconds)
     import fsspec
+
+    from pairun.storage.other import FsspecFiles
 
     try:
         filesystem, path = fsspec.core.url_to_fs(location.target)
@@ -69,7 +80,11 @@ def resolve(url: str, settings: Settings, oss_host: str | None = None) -> tuple[
     except ValueError as error:
         known = [f"{name}://" for name in ("oss", "odps", *fsspec.available_protocols())]
         raise InputError(f"{display(url)}: {error}{did_you_mean(scheme + '://', known)}") from error
-    return filesystem, path
+    return FsspecFiles(filesystem, path, outage_seconds)
+
+
+def as_s3(place: FileSystem) -> S3Files | None:
+    return cast("S3Files", place) if hasattr(place, "bucket_and_key") else None
 
 
 def display(url: str) -> str:
@@ -81,15 +96,15 @@ def display(url: str) -> str:
 
 def missing_file(url: str, settings: Settings, what: str, oss_host: str | None = None) -> MissingFile:
     """The error for a file that is not there, with the neighbour that was probably meant."""
-    filesystem, path = resolve(url, settings, oss_host)
-    child = path
-    while (parent := child.rpartition("/")[0]) and not parent.endswith(":/") and not filesystem.exists(parent):
-        child = parent
-    try:
-        neighbours = [entry.rstrip("/").rpartition("/")[2] for entry in filesystem.ls(parent, detail=False)]
-    except (OSError, ValueError, NotImplementedError):
-        neighbours = []
-    absent = child.rpartition("/")[2]
+    place = open_files(url, settings, oss_host)
+    child = place.root
+    neighbours: Iterable[str] = ()
+    with suppress(OSError, ValueError, NotImplementedError):
+        if child.startswith("/"):  # a web server is not asked about other addresses
+            while child != "/" and not place.info(os.path.dirname(child)):
+                child = os.path.dirname(child)
+            neighbours = place.names(os.path.dirname(child))
+    absent = os.path.basename(child)
     hint = did_you_mean(absent, [name for name in neighbours if name != absent])
     lines = [f"{what}: {display(url)} does not exist{hint}"]
     if is_oss_url(url):
@@ -104,15 +119,8 @@ def read_small(url: str, settings: Settings, limit: int, what: str, oss_host: st
     """All of a file of at most `limit` bytes. `what` starts each message, as in "-DhyperParameters"."""
     with storage_errors(display(url)):
         try:
-            if path := local_path(url, settings, oss_host):
-                with open(path, "rb") as file:
-                    data = file.read(limit + 1)
-            else:
-                filesystem, path = resolve(url, settings, oss_host)
-                if filesystem.info(path)["type"] == "directory":
-                    raise IsADirectoryError(path)
-                with filesystem.open(path, "rb", block_size=limit + 1) as file:
-                    data = file.read(limit + 1)
+            with open_files(url, settings, oss_host).open() as file:
+                data = file.read(limit + 1)
         except (FileNotFoundError, NotADirectoryError):
             raise missing_file(url, settings, what, oss_host) from None
         except IsADirectoryError:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import os
+import shutil
 
 from pairun.config.settings import Settings
-from pairun.storage.filesystems import resolve
-from pairun.storage.listing import files_below
-from pairun.storage.transfer import BLOCK_BYTES
+from pairun.storage.base import BLOCK_BYTES
+from pairun.storage.filesystems import open_files
+from pairun.storage.transfer import files_to_copy
 
 
 def mirror_events(url: str, folder: str, settings: Settings) -> None:
     """Appends what is new below `url` to the files in `folder`. TensorBoard holds them open, so none is replaced."""
-    filesystem, root = resolve(url, settings)
-    for entry in files_below(filesystem, root):
-        if "tfevents" not in os.path.basename(entry.name):
+    place = open_files(url, settings)
+    for entry in files_to_copy(place):
+        if "tfevents" not in os.path.basename(entry.path):
             continue
-        path = os.path.join(folder, entry.name)
+        path = os.path.join(folder, entry.path)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "ab") as file:
-            size = entry.size or 0
-            for start in range(file.tell(), size, BLOCK_BYTES):
-                end = min(start + BLOCK_BYTES, size)
-                file.write(filesystem.cat_file(f"{root}/{entry.name}", start=start, end=end))
+        with open(path, "ab") as file, place.open_ranges(entry) as events:
+            events.seek(file.tell())
+            shutil.copyfileobj(events, file, BLOCK_BYTES)

@@ -9,9 +9,8 @@ from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, resolve
-from pairun.storage.listing import list_entries
-from pairun.storage.transfer import copy
+from pairun.storage.filesystems import display, open_files
+from pairun.storage.transfer import copy, list_entries
 
 
 def add_resource(settings: Settings, project: str, path: str, name: str | None, overwrite: bool) -> str:
@@ -31,9 +30,8 @@ def resource_url(project: str, path: str, name: str | None) -> str:
 
 def check_resource(settings: Settings, url: str, path: str, overwrite: bool, is_taken: bool = False) -> None:
     """`is_taken` says that the name will be in use by then, though it is not now."""
-    if [entry.name for entry in list_entries(path, settings, "the file to add")] != [""]:
+    if [entry.path for entry in list_entries(path, settings, "the file to add")] != [""]:
         raise InputError(f"{display(path)} is a folder\npack it first: tar czf job.tar.gz -C FOLDER .")
-    filesystem, stored = resolve(url, settings)
     with storage_errors(url):
-        if not overwrite and (is_taken or filesystem.exists(stored)):
+        if not overwrite and (is_taken or open_files(url, settings).info()):
             raise InputError(f"the resource {url} exists already\nend the statement with -f to replace it")

@@ -10,7 +10,7 @@ from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage import cache
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import local_path, locate, resolve
+from pairun.storage.filesystems import local_path, locate, open_files
 
 
 def stage_volumes(urls: Iterable[str], settings: Settings, feedback: Feedback) -> list[str]:
@@ -32,23 +32,19 @@ def _stage_volume(url: str, settings: Settings, feedback: Feedback) -> str:
 
 
 def _cached_copy(url: str, settings: Settings, feedback: Feedback) -> str:
-    from pairun.storage.listing import list_entries
-    from pairun.storage.transfer import copy
+    from pairun.storage.transfer import copy, files_to_copy
 
-    filesystem, path = resolve(url, settings)
-    try:
-        if filesystem.info(path)["type"] != "directory":
-            raise _not_a_folder(url)
-        entries = list_entries(url, settings, "-Dvolumes", recursive=True)
-    except FileNotFoundError:
-        entries = []
+    place = open_files(url, settings)
+    if place.stat():
+        raise _not_a_folder(url)
+    entries = files_to_copy(place)
 
     def fill(folder: str) -> None:
         if entries:
             copy(url, folder, settings, feedback)
         # Later jobs share this copy, so a script must not change it by accident.
         for entry in entries:
-            os.chmod(os.path.join(folder, entry.name), 0o444)
+            os.chmod(os.path.join(folder, entry.path), 0o444)
 
     return cache.ensure_folder(settings, "volumes", cache.key_of(locate(url, settings), entries), fill)
 

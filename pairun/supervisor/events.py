@@ -1,15 +1,15 @@
 """What goes into the state machine, and what comes out."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from pairun.ipc.messages import Activity
-
-Manifest = Sequence[Mapping[str, Any]]  # an attempt's staged files
+from pairun.guest.protocol.messages import Fact
+from pairun.history.status import Reason
+from pairun.ipc.messages import Activity, Manifest
 
 
 class Failure(NamedTuple):
-    reason: str  # error, oom, hung, timeout, preempted or lost
+    reason: Reason
     message: str
     task: str | None = None
     attempt: int = 0  # whose log shows the cause; 0 if none does
@@ -24,7 +24,7 @@ class HostReady(NamedTuple):
 class HostLost(NamedTuple):
     host: int
     message: str
-    reason: str = "lost"
+    reason: Reason = "lost"
 
 
 class Exited(NamedTuple):
@@ -47,7 +47,7 @@ class Gone(NamedTuple):
 class Reported(NamedTuple):
     task: str
     attempt: int
-    fact: Mapping[str, Any]
+    fact: Fact
 
 
 class Sampled(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from pairun.guest.protocol.messages import TrainingStyle
 from pairun.supervisor.tasks import TaskState
 
 MAX_DELAY_SECONDS = 60
@@ -20,7 +21,7 @@ class Training:
     """What the script was seen to build and to save."""
 
     def __init__(self) -> None:
-        self.styles: set[str] = set()
+        self.styles: set[TrainingStyle] = set()
         self.checkpoint_at: float | None = None
 
     def predates_checkpoint(self, moment: float) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 
 from pairun.base.units import megabytes
+from pairun.history.status import Reason
 from pairun.supervisor.events import Exited, Failure
 from pairun.supervisor.tasks import TaskState, listed
 
@@ -16,7 +17,7 @@ def signal_name(number: int) -> str:
         return f"signal {number}"
 
 
-def of_task(task: TaskState, reason: str, what: str, hint: str | None = None) -> Failure:
+def of_task(task: TaskState, reason: Reason, what: str, hint: str | None = None) -> Failure:
     return Failure(reason, f"{task.name} {what}", task.name, task.attempt.number, hint)
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import resource
 import socket
 from collections.abc import Iterable
+from functools import partial
 
 from pairun.history.spec import Spec
 from pairun.ipc import handshake
-from pairun.ipc.channel import MAX_MESSAGE_BYTES, Channel, Message
+from pairun.ipc.channel import MAX_MESSAGE_BYTES, Channel
 from pairun.ipc.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
+from pairun.ipc.messages import Challenge, Hello, ToAgent, Welcome
 from pairun.supervisor.loop import Supervisor
+
+_Caller = Channel[Challenge | Welcome | ToAgent]
 
 _GREETING_SECONDS = 30
 _MOST_UNAUTHENTICATED = 256  # beyond the job's own hosts; more would use up the descriptors that the job's record needs
@@ -25,7 +29,7 @@ class Listener:
         self._host_count = len(spec.hosts)
         self._timeout = spec.settings.host_timeout_seconds
         self._hosts: dict[int, Heartbeat] = {}
-        self._unauthenticated: list[Channel] = []
+        self._unauthenticated: list[_Caller] = []
         # Each host takes a descriptor, and the usual soft limit is 1024.
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 2**20),) * 2)
         self._socket = socket.create_server((address, port), backlog=socket.SOMAXCONN)
@@ -51,30 +55,30 @@ class Listener:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except OSError:
             return
-        channel = Channel(connection, handshake.MAX_GREETING_BYTES)
+        channel: _Caller = Channel(connection, handshake.MAX_GREETING_BYTES)
         challenge = handshake.new_secret()
         self._unauthenticated.append(channel)
         if len(self._unauthenticated) > self._host_count + _MOST_UNAUTHENTICATED:
             self._turn_away(self._unauthenticated[0])
         reactor = self._supervisor.reactor
-        channel.listen(reactor, lambda hello: self._greet(channel, challenge, hello), lambda: self._turn_away(channel))
-        channel.send("challenge", challenge=challenge)
+        channel.listen(reactor, Hello, partial(self._greet, channel, challenge), lambda: self._turn_away(channel))
+        channel.send({"kind": "challenge", "challenge": challenge})
         reactor.later(_GREETING_SECONDS, lambda: self._turn_away(channel))
 
-    def _greet(self, channel: Channel, challenge: str, hello: Message) -> None:
-        host = hello.get("host")
-        proven = handshake.is_proof(hello.get("proof"), self._secret, "agent", challenge)
+    def _greet(self, channel: _Caller, challenge: str, hello: Hello) -> None:
+        host = hello["host"]
+        proven = handshake.is_proof(hello["proof"], self._secret, "agent", challenge)
         if not proven or type(host) is not int or not 0 <= host < self._host_count:
             self._turn_away(channel)
             return
         self._unauthenticated.remove(channel)
         channel.max_message_bytes = MAX_MESSAGE_BYTES
-        answer = handshake.proof(self._secret, "supervisor", hello.get("challenge"))
-        channel.send("welcome", proof=answer, host_timeout=self._timeout)
+        answer = handshake.proof(self._secret, "supervisor", hello["challenge"])
+        channel.send({"kind": "welcome", "proof": answer, "host_timeout": self._timeout})
         self._hosts[host] = Heartbeat(channel)
         self._supervisor.attach(host, channel)
 
-    def _turn_away(self, channel: Channel) -> None:
+    def _turn_away(self, channel: _Caller) -> None:
         if channel in self._unauthenticated:
             self._unauthenticated.remove(channel)
             channel.close()

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import signal
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import assert_never
 
 from pairun.base.errors import PairunError
 from pairun.base.feedback import Feedback
+from pairun.guest.protocol.messages import Fact, Question, QueueReply
 from pairun.history.commits import has_unrecorded_commit
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
-from pairun.history.status import Status, ended_status
-from pairun.ipc.channel import Channel, Message
-from pairun.ipc.messages import Activity
+from pairun.history.status import Reason, Status, ended_status
+from pairun.ipc.channel import Channel
+from pairun.ipc.messages import Activity, AttemptExited, FromAgent, Manifest, ToAgent
 from pairun.ipc.reactor import Reactor
 from pairun.supervisor import events as ev
 from pairun.supervisor import failures
 from pairun.supervisor.machine import Machine
 from pairun.supervisor.recorder import Recorder
-from pairun.supervisor.workqueue import Progress, WorkQueue
+from pairun.supervisor.workqueue import WorkQueue
 
 _TICK_SECONDS = 0.1
 _CANCEL_POLL_SECONDS = 0.25
@@ -46,19 +47,23 @@ class Supervisor:
             hosts_are_replaced=hosts_are_replaced,
             earlier_attempts=earlier,
         )
-        self._channels: dict[int, Channel] = {}
+        self._channels: dict[int, Channel[ToAgent]] = {}
         self._host_names: dict[int, str] = {}
+        self._threads_scaled: set[int] = set()
         self._addresses: dict[str, str] = {}
         self._knows_addresses: set[int] = set()
 
-    def attach(self, host: int, channel: Channel) -> None:
+    def attach(self, host: int, channel: Channel[ToAgent]) -> None:
+        def lose() -> None:
+            self.lose_host(host, f"sent {channel.fault}" if channel.fault else "was lost")
+
         self.lose_host(host, "was replaced")
         self._channels[host] = channel
-        channel.listen(self.reactor, lambda message: self._receive(host, message), lambda: self.lose_host(host))
-        setup = {"spec": self._spec.to_json(), "tasks": self._spec.hosts[host], "tables": self._tables_plan}
-        channel.send("setup", **setup)
+        channel.listen(self.reactor, FromAgent, lambda message: self._receive(host, message), lose)
+        spec = self._spec
+        channel.send({"kind": "setup", "spec": spec.to_json(), "tasks": spec.hosts[host], "tables": self._tables_plan})
 
-    def lose_host(self, host: int, what: str = "was lost", reason: str = "lost") -> None:
+    def lose_host(self, host: int, what: str, reason: Reason = "lost") -> None:
         channel = self._channels.pop(host, None)
         if channel is not None:
             channel.close()
@@ -130,52 +135,62 @@ class Supervisor:
     def _observe(self, event: ev.Event) -> None:
         self._machine.observe(event, time.monotonic())
 
-    def _receive(self, host: int, message: Message) -> None:
-        kind, task, attempt = message["kind"], message.get("task", ""), message.get("attempt", 0)
-        if kind == "output":
-            self._recorder.task_output(task, attempt, message["text"])
-        elif kind == "sample":
-            self._recorder.sample(task, attempt, message["usage"])
-            self._observe(ev.Sampled(task, attempt, Activity(**message["activity"])))
-        elif kind == "fact":
-            self._receive_fact(task, attempt, message["fact"])
-        elif kind == "exited":
-            self._observe(ev.Exited(task, attempt, message["code"], message["oom_peak_mb"]))
-            self._recorder.last_usage(task, message["usage"])
-            last = self._machine.tasks[task].attempt
-            why = {"reason": last.failure.reason, "message": last.failure.message} if last.failure else {}
-            ending = {"exit_code": message["code"], "state": last.outcome, "usage": message["usage"], **why}
-            self._recorder.event("exited", task=task, attempt=attempt, **ending)
-        elif kind == "gone":
+    def _receive(self, host: int, message: FromAgent) -> None:
+        if message["kind"] == "output":
+            self._recorder.task_output(message["task"], message["attempt"], message["text"])
+        elif message["kind"] == "sample":
+            self._recorder.sample(message["task"], message["attempt"], message["usage"])
+            self._observe(ev.Sampled(message["task"], message["attempt"], Activity(**message["activity"])))
+        elif message["kind"] == "fact":
+            self._receive_fact(message["task"], message["attempt"], message["fact"])
+        elif message["kind"] == "exited":
+            self._receive_exit(message)
+        elif message["kind"] == "gone":
+            task, attempt = message["task"], message["attempt"]
             self._observe(ev.Gone(task, attempt, message["manifest"], message["error"], message["gpu_drained"]))
-        elif kind == "question":
-            answer = self._answer(task, attempt, message["asked"])
-            self._channels[host].send("answer", question=message["question"], answer=answer)
-        elif kind == "ready":
+        elif message["kind"] == "question":
+            reply = self._reply(message["question"])
+            self._channels[host].send({"kind": "answer", "number": message["number"], "reply": reply})
+        elif message["kind"] == "ready":
             self._host_names[host] = message["name"]
             self._addresses.update(message["addresses"])
+            if message["threads_scaled"]:
+                self._threads_scaled.add(host)
             self._observe(ev.HostReady(host, message["gpu_tasks"]))
-        elif kind == "notice":
+        elif message["kind"] == "notice":
             self._recorder.notice_once(message["text"])
-        elif kind == "refused":
+        elif message["kind"] == "refused":
             self.interrupt(ev.Failure("error", message["text"]))
-        elif kind == "terminated":
+        elif message["kind"] == "terminated":
             self._poll_cancel()
             self.lose_host(host, "was told to shut down", "preempted")
+        elif message["kind"] != "ping":
+            assert_never(message)
 
-    def _answer(self, task: str, attempt: int, asked: Message) -> Message:
-        queues, name = self._machine.queues, asked["queue"]
-        if asked["kind"] == "take":
-            item = self._machine.take(task, attempt, name, asked["items"], asked["finished"])
-            return {"item": item, "seed": queues[name].seed if name in queues else None}
-        if asked["kind"] == "progress":
-            progress = queues.get(name, WorkQueue()).progress(asked["items"])
-            return {"progress": progress and progress._asdict()}
-        # A queue that is in use knows better than a checkpoint that a restarted task restores.
-        queues.setdefault(name, WorkQueue(Progress(**asked["progress"])))
-        return {}
+    def _receive_exit(self, message: AttemptExited) -> None:
+        task, attempt = message["task"], message["attempt"]
+        self._observe(ev.Exited(task, attempt, message["code"], message["oom_peak_mb"]))
+        self._recorder.last_usage(task, message["usage"])
+        last = self._machine.tasks[task].attempt
+        why = {"reason": last.failure.reason, "message": last.failure.message} if last.failure else {}
+        ending = {"exit_code": message["code"], "state": last.outcome, "usage": message["usage"], **why}
+        self._recorder.event("exited", task=task, attempt=attempt, **ending)
 
-    def _receive_fact(self, task: str, attempt: int, fact: Mapping[str, Any]) -> None:
+    def _reply(self, question: Question) -> QueueReply:
+        queues, name = self._machine.queues, question["queue"]
+        reply: QueueReply = {"item": None, "seed": None, "progress": None}
+        if question["kind"] == "take":
+            task, _, attempt = question["attempt"].rpartition(".")
+            reply["item"] = self._machine.take(task, int(attempt), name, question["items"], question["finished"])
+            reply["seed"] = queues[name].seed if name in queues else None
+        elif question["kind"] == "progress":
+            reply["progress"] = queues.get(name, WorkQueue()).progress(question["items"])
+        else:
+            # A queue that is in use knows better than a checkpoint that a restarted task restores.
+            queues.setdefault(name, WorkQueue(question["progress"]))
+        return reply
+
+    def _receive_fact(self, task: str, attempt: int, fact: Fact) -> None:
         if fact["kind"] == "notice":
             self._recorder.notice_once(fact["text"])
             return
@@ -195,15 +210,17 @@ class Supervisor:
         if channel is None:
             return  # the machine has heard of the loss too
         if isinstance(action, ev.Stop):
-            channel.send("stop", **action._asdict())
+            task, attempt, keep, dump = action
+            channel.send({"kind": "stop", "task": task, "attempt": attempt, "keep_rows": keep, "dump_stacks": dump})
             return
         if host not in self._knows_addresses:
             self._knows_addresses.add(host)
-            channel.send("cluster", addresses=self._addresses)
-        channel.send("start", **action._asdict())
-        self._recorder.event("started", host=self._host_names[host], **action._asdict())
+            channel.send({"kind": "cluster", "addresses": self._addresses})
+        channel.send({"kind": "start", "task": action.task, "attempt": action.attempt})
+        scaled = host in self._threads_scaled
+        self._recorder.event("started", host=self._host_names[host], threads_scaled=scaled, **action._asdict())
 
-    def _commit(self, manifest: ev.Manifest) -> None:
+    def _commit(self, manifest: Manifest) -> None:
         from pairun.warehouse.commit import commit_job
 
         self._recorder.update(self._machine)
@@ -244,6 +261,6 @@ class Supervisor:
 
     def _release_hosts(self) -> None:
         for channel in self._channels.values():
-            channel.send("bye")
+            channel.send({"kind": "bye"})
             channel.close()
         self._channels.clear()

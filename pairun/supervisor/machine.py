@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Literal, assert_never
 
 from pairun.config.settings import Settings
+from pairun.guest.protocol.messages import Fact
+from pairun.history.status import Ending
 from pairun.job.model import Job
 from pairun.supervisor import ending, failover, failures
 from pairun.supervisor import events as ev
@@ -14,9 +16,11 @@ from pairun.supervisor.hangs import HangWatch
 from pairun.supervisor.tasks import AttemptState, TaskState, listed
 from pairun.supervisor.workqueue import WorkQueue
 
+Phase = Literal["gathering", "running", "stopping", "committing", "ended"]
+
 
 class Machine:
-    """Its phases only move forward: gathering, running, stopping, committing, ended."""
+    """Its phases only move forward."""
 
     def __init__(
         self,
@@ -34,8 +38,8 @@ class Machine:
         host_of = {name: host for host, names in enumerate(hosts) for name in names}
         earlier = earlier_attempts or {}
         self.tasks = {t.name: TaskState(t, host_of[t.name], earlier.get(t.name, 0)) for t in job.tasks}
-        self.phase = "gathering"
-        self.result: str | None = None  # succeeded, failed or cancelled; final once the phase is "ended"
+        self.phase: Phase = "gathering"
+        self.result: Ending | None = None  # final once the phase is "ended"
         self.failure: Failure | None = None
         self._absent_since = dict.fromkeys(range(len(hosts)), now)
         self._started_at = now
@@ -117,25 +121,30 @@ class Machine:
             message = f"{cause.message}, and its GPU's memory was never freed"
             self._end("failed", cause._replace(message=message, hint="see what holds the GPU with nvidia-smi"))
 
-    def _reported(self, task: TaskState, fact: Mapping[str, Any], now: float) -> None:
-        attempt, kind = task.attempt, fact["kind"]
-        if kind in ("parked", "unparked"):
-            attempt.parked_at = now if kind == "parked" else None
-        elif kind == "style":
+    def _reported(self, task: TaskState, fact: Fact, now: float) -> None:
+        attempt = task.attempt
+        if fact["kind"] == "parked":
+            attempt.parked_at = now
+        elif fact["kind"] == "unparked":
+            attempt.parked_at = None
+        elif fact["kind"] == "style":
             self._training.styles.add(fact["style"])
-        elif kind == "signalled" and not attempt.stop_sent:
-            attempt.signal = fact["signal"]
-        elif kind == "rows":
+        elif fact["kind"] == "signalled":
+            if not attempt.stop_sent:
+                attempt.signal = fact["signal"]
+        elif fact["kind"] == "rows":
             attempt.has_rows = True
-        elif kind == "checkpoint":
+        elif fact["kind"] == "checkpoint":
             self._training.checkpoint_at = now
             attempt.checkpoint_after_rows = attempt.has_rows
-        elif kind == "writer":
+        elif fact["kind"] == "writer":
             attempt.has_writer = True
             owner = self._slice_owners.setdefault((fact["output"], fact["slice_id"]), task.name)
             if owner != task.name:
                 attempt.outcome = "failed"
                 self._end("failed", failures.shared_slice(owner, task, fact["output"], fact["slice_id"]))
+        elif fact["kind"] != "notice":
+            assert_never(fact["kind"])
 
     def _lose_host(self, lost: ev.HostLost, now: float) -> None:
         self._absent_since.setdefault(lost.host, now)
@@ -204,7 +213,7 @@ class Machine:
             attempt.keep_rows = False
             self._actions.append(ev.Stop(task.name, attempt.number))
 
-    def _end(self, result: str, failure: Failure | None = None) -> None:
+    def _end(self, result: Ending, failure: Failure | None = None) -> None:
         """The first bad ending stands. A success can be overturned until its commit starts."""
         if self.phase in ("committing", "ended") or self.result in ("failed", "cancelled"):
             return

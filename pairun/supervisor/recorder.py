@@ -10,7 +10,8 @@ from pairun.base.feedback import Feedback
 from pairun.history import logs
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
-from pairun.history.status import Status, pending_status
+from pairun.history.status import Status, TaskStatus, pending_status, with_state
+from pairun.supervisor.events import Failure
 from pairun.supervisor.machine import Machine
 from pairun.supervisor.tasks import TaskState, listed
 
@@ -65,20 +66,22 @@ class Recorder(Feedback):
         if shape == self._written and time.monotonic() - self._written_at < _USAGE_REFRESH_SECONDS:
             return
         self._written, self._written_at = shape, time.monotonic()
-        state = "pending" if machine.phase == "gathering" else "running"
-        self.document.update(state=state, reason=None, root_cause=None, message=None, details=[], ended=None)
+        self.document = with_state(self.document, "pending" if machine.phase == "gathering" else "running")
         self.document["tasks"] = [self._task_status(task) for task in tasks]
         if machine.phase == "running" and self.document["started"] is None:
             self.document["started"] = time.time()
         if machine.phase == "committing":
             self.document["commit_started"] = True
-        if machine.phase == "ended":
-            self.document.update(self._verdict(machine), ended=time.time())
+        if machine.phase == "ended" and machine.result:
+            self.document["state"], self.document["ended"] = machine.result, time.time()
+            if failure := machine.failure:
+                self.document.update({"reason": failure.reason, "root_cause": failure.task, "message": failure.message})
+                self.document["details"] = self._details(machine, failure)
             self.event("ended", state=machine.result)
         self._store(lambda: self._folder.write_status(self.document))
         self._watcher.status(self.document)
 
-    def _task_status(self, task: TaskState) -> dict[str, Any]:
+    def _task_status(self, task: TaskState) -> TaskStatus:
         return {
             "task": task.name,
             "state": task.state,
@@ -88,10 +91,7 @@ class Recorder(Feedback):
             "usage": self._usage.get(task.name),
         }
 
-    def _verdict(self, machine: Machine) -> Status:
-        failure = machine.failure
-        if failure is None:
-            return {"state": machine.result}
+    def _details(self, machine: Machine, failure: Failure) -> list[str]:
         details = []
         if followers := [t for t in machine.tasks.values() if t.state == "failed" and t.name != failure.task]:
             details.append(f"{listed(followers)} then failed too")
@@ -102,8 +102,7 @@ class Recorder(Feedback):
             advice.append(f"read: pairun logs {self._folder.id} {failure.task}")
         if advice:
             details.append(", or ".join(advice))
-        cause = {"reason": failure.reason, "root_cause": failure.task, "message": failure.message}
-        return {"state": machine.result, **cause, "details": details}
+        return details
 
     def _store(self, write: Callable[[], None]) -> None:
         """A full disk must not stop the supervision of running tasks."""

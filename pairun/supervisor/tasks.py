@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from pairun.ipc.messages import Activity
+from pairun.history.status import Outcome, TaskStage
+from pairun.ipc.messages import Activity, Manifest
 from pairun.job.model import Task
-from pairun.supervisor.events import Failure, Manifest
+from pairun.supervisor.events import Failure
 
 
 class AttemptState:
     def __init__(self, number: int) -> None:
         self.number = number
         self.live = False  # from its start until its last process has gone
-        self.outcome: str | None = None  # succeeded, failed or stopped
+        self.outcome: Outcome | None = None
         self.exit_code: int | None = None
         self.failure: Failure | None = None
         self.stop_sent = False
@@ -57,7 +58,7 @@ class TaskState:
         return self.attempt.outcome == "succeeded" and not self.attempt.live and self.start_at is None
 
     @property
-    def state(self) -> str:
+    def state(self) -> TaskStage:
         if self.start_at is not None:
             return "restarting" if self.attempt.number else "pending"
         return self.attempt.outcome or ("parked" if self.attempt.parked else "running")

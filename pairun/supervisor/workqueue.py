@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
-
-class Progress(NamedTuple):
-    """How far a queue has come, as a checkpoint keeps it."""
-
-    handed_out: int = 0  # every position below this
-    unfinished: Sequence[int] = ()  # those among them that must be handed out again
-    seed: str | None = None  # of the order of the items, where that is an earlier job's
+from pairun.guest.protocol.messages import QueueState
 
 
 class WorkQueue:
-    def __init__(self, start: Progress = Progress()) -> None:  # noqa: B008 - it is immutable
-        self.seed = start.seed
-        self._next = start.handed_out
-        self._returned = sorted(start.unfinished)
+    def __init__(self, start: QueueState | None = None) -> None:
+        self.seed = start["seed"] if start else None
+        self._next = start["handed_out"] if start else 0
+        self._returned = sorted(start["unfinished"]) if start else []
         self._held: dict[str, set[int]] = {}
         self._finished: dict[str, set[int]] = {}
 
@@ -38,12 +31,12 @@ class WorkQueue:
         held.add(position)
         return position
 
-    def progress(self, items: int) -> Progress | None:
+    def progress(self, items: int) -> QueueState | None:
         """None once nothing is left to hand out: tasks never report their last items, and the next job starts full."""
         if self._next >= items and not self._returned:
             return None
         held = (position for positions in self._held.values() for position in positions)
-        return Progress(self._next, sorted([*self._returned, *held]), self.seed)
+        return {"handed_out": self._next, "unfinished": sorted([*self._returned, *held]), "seed": self.seed}
 
     def was_used_by(self, task: str) -> bool:
         return bool(self._held.get(task) or self._finished.get(task))

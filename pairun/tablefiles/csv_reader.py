@@ -47,8 +47,7 @@ class CsvRows(TextRows[Block]):
             TypeGuess(name, dialect.style, index in dialect.quoted_columns) for index, name in enumerate(self.names)
         ]
         self._last_block: Block | None = None
-        self._described = self._description()
-        source.feedback.notice(self._described)
+        source.feedback.notice(self._description())
 
     def _start(self) -> str:
         text = ""
@@ -101,9 +100,7 @@ class CsvRows(TextRows[Block]):
 
     def conclude(self, declared: Declared) -> pa.Schema:
         remarks = [guess.conclude() for guess in self._guesses]
-        if self._description() != self._described:
-            remarks.insert(0, f"{self.source.name} turned out to be {self._decoder.description}")
-        for remark in filter(None, [*remarks, self._remark_on_total()]):
+        for remark in filter(None, [self._decoder.notice, *remarks, self._remark_on_total()]):
             self.source.feedback.notice(remark)
         return self._schema(declared)
 

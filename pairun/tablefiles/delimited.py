@@ -1,13 +1,13 @@
-"""Cuts delimited text into cells.
+"""The one CSV tokeniser: it cuts delimited text into cells, and knows their lines.
 
-Arrow cuts each block that is strictly well formed. Any other goes through the slower tokenizer here, which allows
-blanks round a quoted cell, knows line numbers, and, unlike Python's csv module, tells "" from an empty cell.
+Unlike Python's csv module, it tells "" from an empty cell and allows blanks round a quoted one. A block in which
+nothing needs that is handed to Arrow, which is thirty times as fast.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import chain, islice
 from typing import NamedTuple
@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pairun.base.errors import InputError
+from pairun.base.units import counted
 from pairun.tablefiles.decoding import MAX_ROW_CHARACTERS, count_lines
 
 NULL_WORDS = ("NULL", "\\N")
@@ -40,14 +41,48 @@ class Record(NamedTuple):
 
 
 class Tokenizer:
-    def __init__(self, name: str, delimiter: str, quotes: bool) -> None:
+    def __init__(self, name: str, delimiter: str, quotes: bool, trims: bool = True, hint: str = _NO_QUOTES) -> None:
         self.name, self.delimiter, self.quotes = name, delimiter, quotes
-        self.blanks = " \t".replace(delimiter, "")
-        stop, blank = re.escape(delimiter) + r"\r\n", f"[{self.blanks}]*+"
-        quote = '"' if quotes else ""
-        self._plain_line = re.compile(rf"([^{quote}\r\n]*+)(?:\r\n?|\n|\Z)")
-        self._cell = re.compile(rf'{blank}(?:"((?:[^"]++|"")*+)"{blank}|(?!")([^{stop}]*+))(\r\n|[{stop}]|\Z)')
-        self._unclosed = re.compile(rf'{blank}"(?:[^"]++|"")*+\Z')
+        self.blanks = " \t".replace(delimiter, "") if trims else ""
+        self._hint = hint
+        stop, blank = re.escape(delimiter) + r"\r\n", f"[{self.blanks}]*(?![{self.blanks}])" if trims else ""
+        quote, inside = '"' if quotes else "", '[^"]*(?:""[^"]*)*'
+        self._plain_line = re.compile(rf"([^{quote}\r\n]*)(?:\r\n?|\n|\Z)")
+        self._cell = re.compile(rf'{blank}(?:"({inside})"{blank}|(?!")([^{stop}]*))(\r\n|[{stop}]|\Z)')
+        self._unclosed = re.compile(rf'{blank}"{inside}\Z')
+        # The same for RE2, less all that Arrow would read otherwise.
+        stop = rf"\x{{{ord(delimiter):x}}}\r\n"
+        edge = rf"[^{quote}{stop}{self.blanks}\0]"
+        quoted = r'"(?:[^"\0]|"")*"|' if quotes else ""
+        cell = rf"(?:{quoted}{edge}(?:[^{quote}{stop}\0]*{edge})?)?"
+        self._well_formed = rf"\A{cell}(?:[{stop}]{cell})*\z"
+
+    def columns(
+        self, text: str, width: int, nulls: Collection[str] = (), quoted_nulls: bool = False
+    ) -> list[pa.Array] | None:
+        """None unless each row is well formed and has `width` cells. Empty lines are passed over."""
+        data = text.encode()
+        if text.startswith("\ufeff") or not pc.match_substring_regex(pa.scalar(data), self._well_formed).as_py():
+            return None
+        names = [str(index) for index in range(width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter, quote_char='"' if self.quotes else False, newlines_in_values=True
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=list(nulls),
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=quoted_nulls,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return [column.combine_chunks() for column in table.columns]
 
     def records(self, text: str, line: int, is_last: bool) -> Iterator[Record]:
         """Unless `text` is the file's last, it stops before a record whose quote is still open."""
@@ -71,7 +106,7 @@ class Tokenizer:
                 problem = "is never closed" if is_open else 'is not closed at its end (a quote inside is written "")'
                 raise InputError(
                     f"{self.name}, line {line + count_lines(text[start:position])}, column {len(cells) + 1}: "
-                    f"the quote that opens this cell {problem}\n{_NO_QUOTES}"
+                    f"the quote that opens this cell {problem}\n{self._hint}"
                 )
             yield Record(line, cells, position)
             line += count_lines(text[start:position])
@@ -95,11 +130,6 @@ class Cutter:
         self._tokenizer = tokenizer
         self._shape = shape
         self._nulls = {"", *NULL_WORDS, *shape.nulls}
-        stop = rf"\x{{{ord(tokenizer.delimiter):x}}}\r\n"
-        quote, quoted = ('"', r'"(?:[^"\0]|"")*"|') if tokenizer.quotes else ("", "")
-        edge = rf"[^{quote}{stop}{tokenizer.blanks}\0]"
-        cell = rf"(?:{quoted}{edge}(?:[^{quote}{stop}\0]*{edge})?)?"
-        self._strict = rf"\A{cell}(?:[{stop}]{cell})*\z"
 
     def blocks(self, pieces: Iterable[str], line: int) -> Iterator[Block]:
         """`pieces` are whole lines, of which the first has the number `line`."""
@@ -132,30 +162,9 @@ class Cutter:
         return end
 
     def _cut_by_arrow(self, text: str) -> list[pa.Array] | None:
-        data = text.encode()
-        if text.startswith("\ufeff") or not pc.match_substring_regex(pa.scalar(data), self._strict).as_py():
+        columns = self._tokenizer.columns(text, self._shape.width, self._nulls, self._shape.quoted_nulls)
+        if columns is None:
             return None
-        names = [str(index) for index in range(self._shape.width)]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._tokenizer.delimiter,
-                    quote_char='"' if self._tokenizer.quotes else False,
-                    newlines_in_values=True,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=list(self._nulls),
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=self._shape.quoted_nulls,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        columns = [column.combine_chunks() for column in table.columns]
         named, unnamed = columns[: len(self._shape.names)], columns[len(self._shape.names) :]
         if len(named) < len(self._shape.names) or any(column.null_count < len(column) for column in unnamed):
             return None
@@ -188,5 +197,5 @@ class Cutter:
             column, hint = f"{len(names) + 1}", f"put quotes round a cell that holds {self._tokenizer.delimiter!r}"
         return InputError(
             f"{self._tokenizer.name}, line {record.line}, column {column}: "
-            f"the row has {found} cell{'s' * (found != 1)}, but the table has {len(names)}\n{hint}"
+            f"the row has {counted(found, 'cell')}, but the table has {len(names)}\n{hint}"
         )

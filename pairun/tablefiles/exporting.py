@@ -12,7 +12,7 @@ from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, resolve
+from pairun.storage.filesystems import display, open_files
 from pairun.tablefiles.options import FORMATS, format_by_name
 from pairun.tablefiles.target import is_stream, whole_file
 from pairun.tablefiles.text_writers import CsvFormat, json_lines
@@ -101,9 +101,8 @@ def _write(
 
 def _leave_types(types: bytes | None, url: str, settings: Settings, feedback: Feedback) -> None:
     if types is None:
-        filesystem, path = resolve(url, settings)
-        with suppress(FileNotFoundError, PermissionError):
-            filesystem.rm_file(path)
+        with suppress(PermissionError):
+            open_files(url, settings).remove()
     else:
         with whole_file(url, settings) as file:
             file.write(types)

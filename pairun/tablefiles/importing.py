@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pairun.base.errors import InputError, did_you_mean
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
+from pairun.storage.base import FileSystem
 from pairun.tablefiles.csv_reader import CsvRows
 from pairun.tablefiles.json_reader import JsonRows
 from pairun.tablefiles.options import ImportOptions, format_by_name
@@ -25,7 +26,7 @@ from pairun.warehouse.conform import Mismatch, check_known_columns, conform
 from pairun.warehouse.journal import Change, Journal
 from pairun.warehouse.overwrite import Overwriter
 from pairun.warehouse.staging import StagedFiles
-from pairun.warehouse.store import Store, open_store, warehouse_errors
+from pairun.warehouse.store import open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder
 from pairun.warehouse.types import describe_columns, parse_type, plain_schema, type_name
 from pairun.warehouse.urls import TableRef
@@ -96,7 +97,7 @@ def _open_rows(
     cleanup: ExitStack,
 ) -> Rows:
     source = Source(url, settings, feedback, cleanup)
-    file_format = "parquet" if source.is_folder else options.format or _detect_format(source)
+    file_format = "parquet" if source.info.is_folder else options.format or _detect_format(source)
     if file_format == "parquet":
         return ParquetRows(source)
     exported = find_type_file(url, settings)
@@ -148,7 +149,7 @@ def _check_columns(given: pa.Schema, kept: pa.Schema, rows: Rows, table: TableRe
 
 
 def _stage(
-    rows: Rows, table: TableRef, kept: pa.Schema | None, chosen: dict[str, pa.DataType], store: Store, job_id: str
+    rows: Rows, table: TableRef, kept: pa.Schema | None, chosen: dict[str, pa.DataType], store: FileSystem, job_id: str
 ) -> tuple[list[str], pa.Schema, int]:
     declared = {**chosen, **{field.name.lower(): field.type for field in kept or ()}}
     if isinstance(rows, CsvRows):

@@ -56,10 +56,10 @@ class _Guess:
         if int in types:
             integers = [value for value in values if type(value) is int]
             self._least, self._greatest = min(self._least, *integers), max(self._greatest, *integers)
-        for stranger in (each for each in types if _KINDS[each] != _KINDS[self._seen[0]]):
-            row = [*map(type, values)].index(stranger)
+        for odd in (each for each in types if _KINDS[each] != _KINDS[self._seen[0]]):
+            row = [*map(type, values)].index(odd)
             raise InputError(
-                f"{locate(row)}: {shown(values[row])} is {_KINDS[stranger]}, where earlier lines have "
+                f"{locate(row)}: {shown(values[row])} is {_KINDS[odd]}, where earlier lines have "
                 f"{_KINDS[self._seen[0]]}\ncorrect it, or choose {self._as_text}"
             )
         if float in self._seen and max(-self._least, self._greatest) > 2**53:
@@ -133,9 +133,14 @@ class JsonRows(TextRows[Block]):
         for name, guess in self._guesses.items():
             if name.lower() not in declared and name not in self._exported:
                 guess.observe([each.get(name) for each in block.objects], self._locator(block, name))
-        return self.conclude(declared)
+        return self._schema(declared)
 
     def conclude(self, declared: Declared) -> pa.Schema:
+        if self._decoder.notice:
+            self.source.feedback.notice(self._decoder.notice)
+        return self._schema(declared)
+
+    def _schema(self, declared: Declared) -> pa.Schema:
         types = {name: self._exported.get(name, guess.type) for name, guess in self._guesses.items()}
         return pa.schema((name, declared.get(name.lower(), data_type)) for name, data_type in types.items())
 

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 import pyarrow as pa
 
 from pairun.base.errors import InputError
+from pairun.storage.base import FileInfo
 from pairun.storage.failures import storage_errors
 from pairun.tablefiles.rows import Declared, Rows
 from pairun.tablefiles.source import Source
@@ -23,35 +24,35 @@ class ParquetRows(Rows):
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._row_counts: dict[str, int] = {}
+        self._row_counts: dict[FileInfo, int] = {}
         with storage_errors(source.name):
             self._partitions = self._find_files()
-            schemas = [self._read_schema(path) for path in self._partitions]
+            schemas = [self._read_schema(stored) for stored in self._partitions]
         try:
             self._schema = schema_of_files(schemas)
         except Mismatch as error:
             raise InputError(f"the files in {source.name} cannot be read as one table: {error}") from None
         self.names = self._schema.names
 
-    def _find_files(self) -> dict[str, Partition]:
+    def _find_files(self) -> dict[FileInfo, Partition]:
         source = self.source
-        if not source.is_folder:
+        if not source.info.is_folder:
             source.uncompress()
-            return {source.path: ()}
-        found = (path.removeprefix(f"{source.path}/") for path in source.filesystem.find(source.path))
-        inside = sorted(filter(layout.is_data_file, found), key=layout.natural_order)
+            return {source.info: ()}
+        inside = [file for file in source.files.files() if layout.is_data_file(file.path)]
         if not inside:
             raise InputError(f"{source.name} is a folder with no .parquet file; name a file in it")
-        return {f"{source.path}/{path}": layout.partition_of(path) for path in inside}
+        inside.sort(key=lambda file: layout.natural_order(file.path))
+        return {file: layout.partition_of(file.path) for file in inside}
 
-    def _where(self, path: str) -> str:
-        return self.source.name.rstrip("/") + path.removeprefix(self.source.path)
+    def _where(self, file: FileInfo) -> str:
+        return f"{self.source.name.rstrip('/')}/{file.path}" if file.path else self.source.name
 
-    def _read_schema(self, path: str) -> pa.Schema:
-        keys = dict(self._partitions[path])
-        with self.source.open(path) as file, parquet_errors(self._where(path)):
+    def _read_schema(self, stored: FileInfo) -> pa.Schema:
+        keys = dict(self._partitions[stored])
+        with self.source.files.open_ranges(stored) as file, parquet_errors(self._where(stored)):
             parquet = open_parquet(file)
-            self._row_counts[path] = parquet.metadata.num_rows
+            self._row_counts[stored] = parquet.metadata.num_rows
             schema = pa.schema([*plain_schema(parquet.schema_arrow, keys), *((key, pa.string()) for key in keys)])
         self.names = schema.names
         self.check_names()
@@ -60,21 +61,20 @@ class ParquetRows(Rows):
     def batches(self, declared: Declared) -> Generator[pa.RecordBatch]:
         source = self.source
         schema = pa.schema((field.name, declared.get(field.name.lower(), field.type)) for field in self._schema)
-        with storage_errors(source.name):
-            sizes = {path: source.filesystem.size(path) for path in self._partitions}
-            with source.feedback.transfer(f"importing {source.name}", sum(sizes.values())) as advance:
-                for path, size in sizes.items():
-                    for batch in self._batches_of(path, schema):
-                        advance(size * batch.num_rows // max(1, self._row_counts[path]))
-                        yield batch
+        total = sum(stored.size for stored in self._partitions)
+        with storage_errors(source.name), source.feedback.transfer(f"importing {source.name}", total) as advance:
+            for stored in self._partitions:
+                for batch in self._batches_of(stored, schema):
+                    advance(stored.size * batch.num_rows // max(1, self._row_counts[stored]))
+                    yield batch
 
-    def _batches_of(self, path: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        with self.source.open(path) as file:
-            for batch in read_whole_file(file, self._where(path), ROW_GROUP_ROWS):
-                for key, value in self._partitions[path]:
+    def _batches_of(self, stored: FileInfo, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        with self.source.files.open_ranges(stored) as file:
+            for batch in read_whole_file(file, self._where(stored), ROW_GROUP_ROWS):
+                for key, value in self._partitions[stored]:
                     text = pa.scalar(None if value == layout.NULL_PARTITION_VALUE else value, pa.string())
                     batch = batch.append_column(key, pa.repeat(text, batch.num_rows))
                 try:
                     yield conform(batch, schema)
                 except Mismatch as error:
-                    raise InputError(f"{self._where(path)}: {error}") from None
+                    raise InputError(f"{self._where(stored)}: {error}") from None

@@ -17,8 +17,10 @@ from typing import IO, Any
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
+from pairun.storage.base import FileInfo
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, local_path, missing_file, resolve
+from pairun.storage.filesystems import display, missing_file, open_files
+from pairun.storage.local import LocalFiles
 
 CHUNK_BYTES = 2 << 20
 
@@ -39,19 +41,20 @@ class Source:
                 raise missing_file(url, settings, "cannot import") from None
 
     def _locate(self, url: str) -> None:
-        self.filesystem, self.path = resolve("/" if url == "-" else url, self._settings)
-        self.is_folder = False
+        self.files = open_files("/" if url == "-" else url, self._settings)
+        path = self.files.local_path()
         if url == "-":
             self._copy_here(_chunks_of(sys.stdin.buffer))
-        elif url.lower().startswith(("http://", "https://")):
-            # Not every web server can send a part of a file, or the same file twice.
-            with self.filesystem.open(self.path, "rb", block_size=0) as stream:
-                self._copy_here(_chunks_of(stream), stream.size)
-        elif (path := local_path(url, self._settings)) and not (os.path.isfile(path) or os.path.isdir(path)):
-            with open(path, "rb") as pipe:
-                self._copy_here(_chunks_of(pipe))
+        # Not every web server can send a part of a file, or the same file twice, and no pipe can.
+        elif url.lower().startswith(("http://", "https://")) or (
+            path and not (os.path.isfile(path) or os.path.isdir(path))
+        ):
+            with self.files.open() as stream:
+                self._copy_here(_chunks_of(stream), getattr(stream, "size", None))
+        elif found := self.files.info():
+            self.info = found
         else:
-            self.is_folder = self.filesystem.info(self.path)["type"] == "directory"
+            raise FileNotFoundError(url)
 
     def _copy_here(self, chunks: Iterable[bytes], size: int | None = None) -> None:
         os.makedirs(self._settings.home, exist_ok=True)
@@ -61,18 +64,16 @@ class Source:
             for chunk in chunks:
                 advance(copy.write(chunk))
         copy.flush()
-        self.filesystem, self.path = resolve("/", self._settings)[0], f"/proc/self/fd/{copy.fileno()}"
+        self.files = LocalFiles(f"/proc/self/fd/{copy.fileno()}")
+        self.info = FileInfo("", copy.tell(), "copied")
 
     def uncompress(self) -> None:
         """For a format that is read out of order."""
         with storage_errors(self.name):
-            with self.open(self.path) as file:
+            with self.files.open_ranges(self.info) as file:
                 is_compressed = _decompressor(file) is not None
             if is_compressed:
                 self._copy_here(self.chunks(show_progress=False))
-
-    def open(self, path: str) -> Any:
-        return self.filesystem.open(path, "rb", cache_type="none")
 
     def head(self) -> bytes:
         return next(self.chunks(show_progress=False), b"")
@@ -81,8 +82,8 @@ class Source:
         feedback = self.feedback if show_progress else Feedback()
         with (
             storage_errors(self.name),
-            self.filesystem.open(self.path, "rb") as file,
-            feedback.transfer(f"importing {self.name}", self.filesystem.size(self.path)) as advance,
+            self.files.open() as file,
+            feedback.transfer(f"importing {self.name}", self.info.size) as advance,
             self._damage_explained(),
         ):
             decompressor = _decompressor(file)

@@ -10,8 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 from pairun.config.settings import Settings
-from pairun.storage.filesystems import display, local_path, resolve
-from pairun.warehouse.folder_store import drafted
+from pairun.storage.filesystems import display, local_path, open_files
 
 
 def is_stream(target: str, settings: Settings) -> bool:
@@ -27,26 +26,12 @@ def whole_file(target: str, settings: Settings) -> Iterator[IO[bytes]]:
         file: Any
         if target == "-":
             file = sys.stdout.buffer
-        elif not (path := local_path(target, settings)):
-            file = stack.enter_context(_remote_file(target, settings))
-        elif is_stream(target, settings):
+        elif (path := local_path(target, settings)) and is_stream(target, settings):
             file = stack.enter_context(open(path, "ab"))
         else:
-            file = stack.enter_context(drafted(os.path.realpath(path)))
+            place = open_files(os.path.realpath(path) if path else target, settings, durable=True)
+            file = stack.enter_context(place.writing())
         if display(target).lower().endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=6, fileobj=file))
         yield file
         file.flush()
-
-
-@contextmanager
-def _remote_file(url: str, settings: Settings) -> Iterator[Any]:
-    filesystem, path = resolve(url, settings)
-    file = filesystem.open(path, "wb", autocommit=False)
-    try:
-        with file:
-            yield file
-    except BaseException:
-        file.discard()
-        raise
-    file.commit()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pairun.base.errors import InputError
 from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
-from pairun.storage.filesystems import display, read_small, resolve
+from pairun.storage.filesystems import display, open_files, read_small
 from pairun.tablefiles.guessing import TypeGuess
 from pairun.tablefiles.sniffing import column_names, looks_like_data
 from pairun.tablefiles.spreadsheets import guarded
@@ -47,9 +47,8 @@ def find_type_file(url: str, settings: Settings) -> TypeFile | None:
     if url == "-" or "?" in url or "::" in url or url.lower().startswith(("http://", "https://")):
         return None
     name = display(url + SUFFIX)
-    filesystem, path = resolve(url + SUFFIX, settings)
     with storage_errors(name):
-        if not filesystem.isfile(path):
+        if not open_files(url + SUFFIX, settings).stat():
             return None
     try:
         stored = json.loads(read_small(url + SUFFIX, settings, _MAX_BYTES, "cannot import"))

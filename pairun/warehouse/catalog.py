@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from pairun.base.errors import InputError, PairunError
 from pairun.config.settings import Settings
+from pairun.storage.base import Result
 from pairun.warehouse import layout
 from pairun.warehouse.commit import temporary_staging
 from pairun.warehouse.journal import Change, Journal
 from pairun.warehouse.overwrite import Overwriter
-from pairun.warehouse.store import Result, open_store, warehouse_errors
+from pairun.warehouse.store import open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder, contains, table_names, with_partition_keys
 from pairun.warehouse.types import declared_schema
 from pairun.warehouse.urls import Partition, TableRef, is_name

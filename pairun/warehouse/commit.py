@@ -12,12 +12,13 @@ import pyarrow as pa
 from pairun.base.errors import InputError, PairunError
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
+from pairun.storage.base import FileSystem
 from pairun.warehouse import layout
 from pairun.warehouse.conform import Mismatch
 from pairun.warehouse.journal import Change, Decision, Journal
 from pairun.warehouse.overwrite import Overwriter
 from pairun.warehouse.plan import Plan, output_schema, output_url
-from pairun.warehouse.store import Store, open_store, warehouse_errors
+from pairun.warehouse.store import open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder
 from pairun.warehouse.types import describe_columns
 from pairun.warehouse.urls import TableRef, parse_table
@@ -54,7 +55,7 @@ def commit_job(
 
 
 class _JobOutputs:
-    def __init__(self, store: Store, job_id: str, plan: Plan, manifests: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(self, store: FileSystem, job_id: str, plan: Plan, manifests: Sequence[Mapping[str, Any]]) -> None:
         self.notices: list[str] = []
         self._store = store
         self._plan = plan
@@ -143,9 +144,9 @@ def discard_staging(job_id: str, settings: Settings) -> None:
     """Frees a finished job's uncommitted rows and kept inputs. Rows that its journal names reach their tables first."""
     store = open_store(settings)
     with warehouse_errors(settings, PairunError):
-        store.delete_folder(layout.reading_folder(job_id))
+        store.remove_tree(layout.reading_folder(job_id))
         Journal(store).settle()
-        store.delete_folder(layout.staging_folder(job_id))
+        store.remove_tree(layout.staging_folder(job_id))
 
 
 @contextmanager

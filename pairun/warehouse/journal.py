@@ -12,10 +12,10 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from pairun.base.errors import PairunError
+from pairun.storage.base import FileInfo, FileSystem
 from pairun.storage.failures import explain, is_outage
 from pairun.warehouse import layout
 from pairun.warehouse.kept_inputs import keep_for_readers
-from pairun.warehouse.store import Store, StoredFile
 
 Seen = TypeVar("Seen")
 
@@ -26,7 +26,7 @@ class CommitUndecided(PairunError):
 
 class Change(NamedTuple):
     add: Sequence[tuple[str, str]] = ()  # a staged file, and its path in a table
-    remove: Sequence[StoredFile] = ()
+    remove: Sequence[FileInfo] = ()
     rows: dict[str, int] | None = None  # for a job: what it wrote, by output
 
 
@@ -36,7 +36,7 @@ class Decision(NamedTuple):
 
 
 class Journal:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: FileSystem) -> None:
         self._store = store
         self._applied = 0
 
@@ -145,7 +145,7 @@ class Journal:
         """False if the change had to be taken back."""
         store = self._store
         added = [target for _, target in entry["add"]]
-        removed = [StoredFile(*file) for file in entry["remove"]]
+        removed = [FileInfo(*file) for file in entry["remove"]]
         placed = store.each(self._place, entry["add"])
         if self._is_applied(number):
             # This process stalled, so its copies may have brought back files that a later journal removed.

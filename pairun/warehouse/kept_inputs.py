@@ -8,9 +8,9 @@ import posixpath
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from pairun.storage.base import FileInfo, FileSystem
 from pairun.storage.failures import is_outage
 from pairun.warehouse import layout
-from pairun.warehouse.store import Store, StoredFile
 from pairun.warehouse.urls import TableRef
 
 
@@ -24,11 +24,11 @@ def can_read_without_claim(error: OSError) -> bool:
     return isinstance(error, PermissionError) or error.errno in (errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 
-def kept_path(job_id: str, file: StoredFile) -> str:
+def kept_path(job_id: str, file: FileInfo) -> str:
     return f"{layout.staging_folder(job_id)}/kept/{layout.digest(file.path + file.stamp)}"
 
 
-def keep_for_readers(store: Store, doomed: Sequence[StoredFile], tables: Collection[str], except_job: str) -> None:
+def keep_for_readers(store: FileSystem, doomed: Sequence[FileInfo], tables: Collection[str], except_job: str) -> None:
     if not doomed:
         return
     by_identity = {(file.path, file.stamp): file for file in doomed}

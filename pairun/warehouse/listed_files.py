@@ -9,20 +9,20 @@ from itertools import pairwise
 import pyarrow as pa
 
 from pairun.base.errors import InputError, PairunError
+from pairun.storage.base import FileInfo, FileSystem
 from pairun.warehouse import layout
 from pairun.warehouse.kept_inputs import kept_path
 from pairun.warehouse.listing import ListedFile
 from pairun.warehouse.parquet_reader import Footer, read_footer, read_row_group
-from pairun.warehouse.store import Store, StoredFile
 
 _CACHED_FOOTERS = 16
 
 
 class ListedFiles:
-    def __init__(self, store: Store, job_id: str | None) -> None:
+    def __init__(self, store: FileSystem, job_id: str | None) -> None:
         self._store = store
         self._job_id = job_id
-        self._kept: dict[StoredFile, StoredFile] = {}
+        self._kept: dict[FileInfo, FileInfo] = {}
         self._footer = lru_cache(_CACHED_FOOTERS)(self._read_footer)
 
     def rows(
@@ -51,7 +51,7 @@ class ListedFiles:
                     if position < last:
                         raise InputError(f"{self._store.url(file.path)} is damaged: it has fewer rows than it says")
 
-    def _read_footer(self, file: StoredFile) -> Footer:
+    def _read_footer(self, file: FileInfo) -> Footer:
         while True:
             source = self._kept.get(file, file)
             try:
@@ -61,11 +61,11 @@ class ListedFiles:
             except (FileNotFoundError, InputError) as error:
                 self._turn_to_kept_copy(file, source, error)
 
-    def _check_unchanged(self, file: StoredFile) -> None:
+    def _check_unchanged(self, file: FileInfo) -> None:
         if not layout.is_own_file(file.path) and not self._store.is_unchanged(file):
             raise FileNotFoundError(file.path)
 
-    def _turn_to_kept_copy(self, file: StoredFile, failed: StoredFile, error: Exception) -> None:
+    def _turn_to_kept_copy(self, file: FileInfo, failed: FileInfo, error: Exception) -> None:
         if self._store.is_unchanged(failed):
             raise error
         kept = self._store.stat(kept_path(self._job_id, file)) if self._job_id and failed == file else None

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from pairun.storage.base import FileInfo, FileSystem
 from pairun.warehouse import layout
-from pairun.warehouse.store import Store, StoredFile
 from pairun.warehouse.table_folder import TableFolder, contains
 from pairun.warehouse.types import schema_from_text, schema_to_text
 from pairun.warehouse.urls import Partition, TableRef
 
 
 class ListedFile(NamedTuple):
-    file: StoredFile
+    file: FileInfo
     row_groups: tuple[int, ...]  # the rows in each
     partition: Partition
 
@@ -49,7 +49,7 @@ class Listing(NamedTuple):
         layout.check_format(stored["format"], "the list of a job's input files")
         files = [
             ListedFile(
-                StoredFile(*(each[field] for field in StoredFile._fields)),
+                FileInfo(*(each[field] for field in FileInfo._fields)),
                 tuple(each["row_groups"]),
                 tuple(each["partition"].items()),
             )
@@ -58,7 +58,7 @@ class Listing(NamedTuple):
         return cls(tuple(stored["keys"]), schema_from_text(stored["schema"]), files)
 
 
-def list_rows(store: Store, table: TableRef) -> Listing:
+def list_rows(store: FileSystem, table: TableRef) -> Listing:
     """Call it through Journal.look, so that it does not see half of a change."""
     folder = TableFolder(store, table)
     folder.require(table.partition)

@@ -9,13 +9,13 @@ from contextlib import closing
 import pyarrow as pa
 
 from pairun.base.errors import PairunError
+from pairun.storage.base import FileInfo, FileSystem
 from pairun.warehouse import layout
 from pairun.warehouse.conform import check_known_columns, conform, merge_schemas
 from pairun.warehouse.journal import Change
 from pairun.warehouse.parquet_reader import Outline, read_footer, read_outline, read_row_group
 from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS, empty_parquet
 from pairun.warehouse.staging import StagedFiles
-from pairun.warehouse.store import Store, StoredFile
 from pairun.warehouse.table_folder import TableFolder
 from pairun.warehouse.types import settled
 from pairun.warehouse.urls import Partition
@@ -24,10 +24,10 @@ from pairun.warehouse.urls import Partition
 class Overwriter:
     """Remembers what it has read and rewritten, since a commit that loses a race works its change out again."""
 
-    def __init__(self, store: Store, job_id: str) -> None:
+    def __init__(self, store: FileSystem, job_id: str) -> None:
         self._store = store
         self._folder = f"{layout.staging_folder(job_id)}/commit"
-        self._staged: dict[str, tuple[StoredFile, Outline]] = {}
+        self._staged: dict[str, tuple[FileInfo, Outline]] = {}
         self._rewritten: dict[tuple[str, pa.Schema], list[str]] = {}
 
     def inferred_schema(self, paths: Sequence[str]) -> pa.Schema:
@@ -45,7 +45,7 @@ class Overwriter:
     ) -> Change:
         token = layout.new_token()
         add: list[tuple[str, str]] = []
-        remove: list[StoredFile] = []
+        remove: list[FileInfo] = []
         # In a new table the first partition decides the order of the keys.
         order = [key for key, _ in next(iter(staged))]
         for partition, (paths, schema) in staged.items():
@@ -66,7 +66,7 @@ class Overwriter:
         self._store.write(path, empty_parquet(schema))
         return path
 
-    def _open(self, paths: Sequence[str]) -> list[tuple[StoredFile, Outline]]:
+    def _open(self, paths: Sequence[str]) -> list[tuple[FileInfo, Outline]]:
         def read(path: str) -> None:
             if (file := self._store.stat(path)) is None:
                 raise PairunError(f"staged rows were deleted before their commit: {self._store.url(path)} is gone")
@@ -75,7 +75,7 @@ class Overwriter:
         self._store.each(read, [path for path in paths if path not in self._staged])
         return [self._staged[path] for path in paths]
 
-    def _with_schema(self, file: StoredFile, outline: Outline, schema: pa.Schema) -> list[str]:
+    def _with_schema(self, file: FileInfo, outline: Outline, schema: pa.Schema) -> list[str]:
         if not outline.rows:
             return []
         if outline.schema.equals(schema):

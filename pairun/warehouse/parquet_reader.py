@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pairun.base.errors import InputError
-from pairun.warehouse.store import Store, StoredFile
+from pairun.storage.base import FileInfo, FileSystem
 
 # A row group that another program made larger than this is streamed, instead of being fetched in one go.
 _FETCH_AHEAD_BYTES = 64 << 20
@@ -58,8 +58,8 @@ class Outline(NamedTuple):
         return sum(self.row_groups)
 
 
-def read_footer(store: Store, file: StoredFile) -> Footer:
-    with parquet_errors(store.url(file.path)), store.open(file) as source:
+def read_footer(store: FileSystem, file: FileInfo) -> Footer:
+    with parquet_errors(store.url(file.path)), store.open_ranges(file) as source:
         # Left to itself, Arrow fetches the last 64 KiB, which may be all of a small file.
         source.seek(max(0, file.size - _USUAL_FOOTER_BYTES))
         tail = source.read()
@@ -71,7 +71,7 @@ def read_footer(store: Store, file: StoredFile) -> Footer:
         return Footer(parquet.schema_arrow, parquet.metadata)
 
 
-def read_outline(store: Store, file: StoredFile) -> Outline:
+def read_outline(store: FileSystem, file: FileInfo) -> Outline:
     schema, metadata = read_footer(store, file)
     row_groups = tuple(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
     return Outline(_shared(schema.remove_metadata()), row_groups)
@@ -84,13 +84,13 @@ def _shared(schema: pa.Schema) -> pa.Schema:
 
 
 def read_row_group(
-    store: Store, file: StoredFile, footer: Footer, index: int, columns: Sequence[str], batch_rows: int
+    store: FileSystem, file: FileInfo, footer: Footer, index: int, columns: Sequence[str], batch_rows: int
 ) -> Iterator[pa.RecordBatch]:
     """`columns` are spelt as the file spells them."""
     row_group = footer.metadata.row_group(index)
     spans = _spans(row_group, columns)
     stream = sum(end - start for start, end in spans) > _FETCH_AHEAD_BYTES
-    with parquet_errors(store.url(file.path)), store.open(file, () if stream else spans) as source:
+    with parquet_errors(store.url(file.path)), store.open_ranges(file, () if stream else spans) as source:
         parquet = open_parquet(source, footer.metadata, stream)
         yield from parquet.iter_batches(bounded_rows(row_group, batch_rows), [index], columns, use_threads=False)
 

@@ -11,11 +11,12 @@ import pyarrow as pa
 from pairun.base.errors import InputError, PairunError, did_you_mean
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
+from pairun.storage.base import FileSystem
 from pairun.warehouse import layout
 from pairun.warehouse.journal import Journal
 from pairun.warehouse.kept_inputs import can_read_without_claim, claim_path
 from pairun.warehouse.listing import Listing, list_rows
-from pairun.warehouse.store import Store, open_store, warehouse_errors
+from pairun.warehouse.store import has_foreseen_changes, open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder
 from pairun.warehouse.types import schema_from_text, schema_to_text
 from pairun.warehouse.urls import TableRef, parse_table
@@ -45,7 +46,7 @@ def plan_tables(
         if job_id and targets:
             _check_can_commit(store, job_id, feedback)
     for table, listing in listings.items():
-        if store.is_as_stored and not any(each.rows for each in listing.files):
+        if not has_foreseen_changes() and not any(each.rows for each in listing.files):
             feedback.warn(f"input table {table.label} has no rows")
     return {
         "format": layout.FORMAT,
@@ -90,14 +91,14 @@ def _check_outputs_agree(targets: Sequence[TableRef]) -> None:
             raise InputError(f"-Doutputs: {first.url} and {target.url} give one table different partition keys")
 
 
-def _plan_output(store: Store, target: TableRef) -> dict[str, Any]:
+def _plan_output(store: FileSystem, target: TableRef) -> dict[str, Any]:
     folder = TableFolder(store, target)
     folder.check_writable(target.partition)
     store.check_can_change(folder.folder_for(target.partition))
     return {"schema": schema_to_text(folder.schema(target.partition)) if folder.exists else None}
 
 
-def _check_can_commit(store: Store, job_id: str, feedback: Feedback) -> None:
+def _check_can_commit(store: FileSystem, job_id: str, feedback: Feedback) -> None:
     """Finds out now, and not after the training, that the warehouse cannot take a journal."""
     probe = f"{layout.staging_folder(job_id)}/started"
     store.create(probe, layout.new_token().encode())
@@ -105,7 +106,7 @@ def _check_can_commit(store: Store, job_id: str, feedback: Feedback) -> None:
         feedback.notice("the warehouse's server ignores If-None-Match, so do not let two jobs commit at the same time")
 
 
-def _claim(store: Store, job_id: str, table: TableRef, listing: Listing) -> None:
+def _claim(store: FileSystem, job_id: str, table: TableRef, listing: Listing) -> None:
     try:
         store.write(claim_path(job_id, table), json.dumps(listing.to_json()).encode())
     except OSError as error:

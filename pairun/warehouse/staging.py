@@ -12,14 +12,16 @@ import pyarrow as pa
 
 from pairun.base.errors import PairunError
 from pairun.config.settings import Settings
+from pairun.storage.base import FileSystem
+from pairun.storage.drafts import create_file
 from pairun.storage.failures import storage_errors
+from pairun.storage.local import LocalFiles, open_for_arrow
 from pairun.warehouse import layout
 from pairun.warehouse.conform import Mismatch, check_known_columns, conform, merge_schemas
-from pairun.warehouse.folder_store import FolderStore, create_file, open_local
 from pairun.warehouse.parquet_reader import read_whole_file
 from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS, ParquetSink
 from pairun.warehouse.plan import Plan, output_schema, output_url
-from pairun.warehouse.store import Store, open_store
+from pairun.warehouse.store import open_store
 from pairun.warehouse.types import check_distinct, plain_schema
 from pairun.warehouse.urls import parse_table
 
@@ -30,7 +32,7 @@ FILE_BYTES = 128 << 20
 class StagedFiles:
     """Writes batches to Parquet files in a staging folder. A change of schema starts a new file."""
 
-    def __init__(self, store: Store, folder: str, scratch: str | None = None) -> None:
+    def __init__(self, store: FileSystem, folder: str, scratch: str | None = None) -> None:
         self.paths: list[str] = []
         self._store = store
         self._folder = folder
@@ -70,7 +72,7 @@ class _Draft:
         self.path = path
         self.schema = schema
         os.close(create_file(path))
-        self._file = open_local(path, "wb")
+        self._file = open_for_arrow(path, "wb")
         self.sink = ParquetSink(self._file, schema)
 
     @property
@@ -169,8 +171,7 @@ def adopt_folder(
     scratch: str | None = None,
 ) -> dict[str, Any] | None:
     """Stages the Parquet files that a script left in `folder`. None if it left none."""
-    parent, name = os.path.split(os.path.abspath(folder))
-    found = (file.path.removeprefix(f"{name}/") for file in FolderStore(parent).files(name))
+    found = (file.path for file in LocalFiles(os.path.abspath(folder)).files())
     paths = sorted(filter(layout.is_data_file, found), key=layout.natural_order)
     if not paths:
         return None
@@ -179,7 +180,7 @@ def adopt_folder(
         for path in paths:
             if stray := set(layout.partition_of(path)) - set(parse_table(output).partition):
                 raise PairunError(f"{folder}/{path} lies in a partition by {min(stray)[0]} that {output} does not name")
-            with open_local(f"{folder}/{path}") as source:
+            with open_for_arrow(f"{folder}/{path}") as source:
                 for batch in read_whole_file(source, f"{folder}/{path}", ROW_GROUP_ROWS):
                     writer.write(batch)
         return writer.close()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import posixpath
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -11,10 +10,10 @@ from functools import cached_property
 import pyarrow as pa
 
 from pairun.base.errors import InputError, did_you_mean
+from pairun.storage.base import FileInfo, FileSystem
 from pairun.warehouse import layout
 from pairun.warehouse.conform import Mismatch, schema_of_files
 from pairun.warehouse.parquet_reader import Outline, read_footer, read_outline
-from pairun.warehouse.store import Store, StoredFile
 from pairun.warehouse.types import plain_schema
 from pairun.warehouse.urls import Partition, TableRef, is_name, partition_parts
 
@@ -31,7 +30,7 @@ def contains(outer: Partition, inner: Partition) -> bool:
 
 
 class TableFolder:
-    def __init__(self, store: Store, table: TableRef) -> None:
+    def __init__(self, store: FileSystem, table: TableRef) -> None:
         self.table = table.whole_table
         self._store = store
         self.path = f"{table.project}/{table.table}"
@@ -50,14 +49,14 @@ class TableFolder:
     def url(self) -> str:
         return self._store.url(self.path)
 
-    def _inside(self, file: StoredFile) -> str:
+    def _inside(self, file: FileInfo) -> str:
         return file.path[len(self.path) + 1 :]
 
-    def partition_of(self, file: StoredFile) -> Partition:
+    def partition_of(self, file: FileInfo) -> Partition:
         return layout.partition_of(self._inside(file))
 
     @cached_property
-    def _last_files(self) -> list[StoredFile]:
+    def _last_files(self) -> list[FileInfo]:
         """The last partition's files. They stand for the table, so that its other partitions need not be opened."""
         for partition in sorted(self._partitions_listed(), key=bool, reverse=True):
             if files := self._live([file for file in self._data if self.partition_of(file) == partition]):
@@ -78,7 +77,7 @@ class TableFolder:
                 return tuple(json.loads(read_footer(self._store, file).schema.metadata[_KEYS_METADATA])["keys"])
         return tuple(key for file in self._last_files[:1] for key, _ in self.partition_of(file))
 
-    def files(self, partition: Partition = ()) -> list[StoredFile]:
+    def files(self, partition: Partition = ()) -> list[FileInfo]:
         """The files that hold the rows, in the rows' order."""
         self._refuse_linked_partitions()
         listed = [file for file in self._data if contains(partition, self.partition_of(file))]
@@ -93,7 +92,7 @@ class TableFolder:
 
     def _refuse_linked_partitions(self) -> None:
         for file in self.everything:
-            if "=" in posixpath.basename(file.path) and os.path.isdir(self._store.local_path(file.path) or ""):
+            if "=" in posixpath.basename(file.path) and file.is_folder:
                 raise InputError(
                     f"a partition of table {self.table.name} is a symbolic link: {self._store.url(file.path)}\n"
                     "put the folder itself there, or a folder of links to its files"
@@ -102,7 +101,7 @@ class TableFolder:
     def partitions(self) -> list[Partition]:
         return list(dict.fromkeys(self.partition_of(file) for file in self.files())) if self.keys else []
 
-    def replaced_by(self, partition: Partition) -> list[StoredFile]:
+    def replaced_by(self, partition: Partition) -> list[FileInfo]:
         """What goes when `partition` is overwritten or dropped. Files that are no part of the table stay."""
         return [
             file
@@ -121,7 +120,7 @@ class TableFolder:
         levels = tuple((_spelling(key, spelt), values[key]) for key in self.keys or values)
         return layout.partition_folder(self.path, levels)
 
-    def _live(self, files: Sequence[StoredFile]) -> list[StoredFile]:
+    def _live(self, files: Sequence[FileInfo]) -> list[FileInfo]:
         """Leaves out files that a journal removed, and that a stalled copy brought back."""
         marks = {file.path: layout.removal_mark(file.path) for file in files}
         unknown = list({mark for mark in marks.values() if mark and mark not in self._is_marked})
@@ -133,7 +132,7 @@ class TableFolder:
             removed = {path for path in removed if posixpath.dirname(path) in rewritten}
         return [file for file in files if file.path not in removed]
 
-    def outlines(self, files: Sequence[StoredFile]) -> list[Outline]:
+    def outlines(self, files: Sequence[FileInfo]) -> list[Outline]:
         unread = [file for file in files if file.path not in self._outlines]
         outlines = self._store.each(lambda file: read_outline(self._store, file), unread)
         self._outlines.update(zip((file.path for file in unread), outlines, strict=True))
@@ -204,7 +203,7 @@ class TableFolder:
         )
 
 
-def table_names(store: Store, project_folder: str) -> list[str]:
+def table_names(store: FileSystem, project_folder: str) -> list[str]:
     return sorted(filter(is_name, store.folders(project_folder)))
 
 

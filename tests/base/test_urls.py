@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pairun.base.errors import InputError
 from pairun.base.urls import OssUrl, parse_oss_url
 from pairun.config.settings import Settings
-from pairun.storage.filesystems import Location, display, local_path, locate, resolve
+from pairun.storage.filesystems import Location, display, local_path, locate, open_files
 
 HOST = "oss-cn-beijing-internal.aliyuncs.com"
 ROLE = "acs:ram::1234:role/aliyunodpspaidefaultrole"
@@ -97,9 +97,9 @@ def test_a_host_chooses_a_server_only_through_settings():
 
 def test_a_table_and_an_unknown_scheme_are_refused():
     with pytest.raises(InputError, match="pairun table"):
-        resolve("odps://shop/tables/clicks", SETTINGS)
+        open_files("odps://shop/tables/clicks", SETTINGS)
     with pytest.raises(InputError, match='did you mean "oss://"'):
-        resolve("osss://demo/a", SETTINGS)
+        open_files("osss://demo/a", SETTINGS)
 
 
 def test_a_password_or_signature_is_not_displayed():

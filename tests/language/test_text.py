@@ -12,7 +12,8 @@ from pairun.base.secrets import mask_params
 from pairun.base.textfiles import MAX_TEXT_BYTES
 from pairun.language.formatting import format_command
 from pairun.language.statements import AddResource, Pai, Use
-from pairun.language.text import MAX_WORDS, parse_text, read_command_file
+from pairun.language.syntax import MAX_WORDS
+from pairun.language.text import parse_text, read_command_file
 from tests.support.carets import pointed_at
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("syntax-cases.jsonl").read_text("utf-8").splitlines()]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pairun.storage.filesystems import resolve
+from tests.support.outside import resolve
 from tests.support.reference import REFERENCE_COMMAND
 
 XS = [(number * 7 % 20 - 9.5) / 10 for number in range(1001)]

@@ -3,9 +3,9 @@ import socket
 import pytest
 
 from pairun.base.errors import InputError
-from pairun.storage import s3
+from pairun.storage import s3_client
 from pairun.storage.failures import is_outage, retry, storage_errors
-from pairun.storage.filesystems import read_small, resolve
+from pairun.storage.filesystems import open_files, read_small
 from tests.support.archives import new_bucket, put
 
 
@@ -31,8 +31,8 @@ def test_a_server_that_is_down_is_named(s3_site, dead_port):
 
 
 def test_a_server_that_says_nothing_is_not_waited_for(s3_site, dead_port, monkeypatch):
-    monkeypatch.setattr(s3, "FIRST_ANSWER_SECONDS", 0.2)
-    monkeypatch.setattr(s3, "READ_SECONDS", 3600)
+    monkeypatch.setattr(s3_client, "FIRST_ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr(s3_client, "READ_SECONDS", 3600)
     dead_port.listen()
     assert "does not answer" in str(refusal(s3_site))
 
@@ -89,8 +89,8 @@ def test_an_outage_is_ridden_out(s3_site, minio, dead_port, monkeypatch):
     def list_buckets():
         if calls:
             monkeypatch.setenv("AWS_ENDPOINT_URL", minio.endpoint)
-        calls.append(resolve("s3://", s3_site.settings)[0])
-        return calls[-1].ls("")
+        calls.append(open_files("s3://", s3_site.settings))
+        return calls[-1].folders()
 
     assert minio.new_bucket() in retry(list_buckets, 60)
     assert len(calls) == 2

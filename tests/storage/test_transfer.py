@@ -5,14 +5,14 @@ import pytest
 
 from pairun.base.errors import InputError, PairunError
 from pairun.base.feedback import Feedback
-from pairun.storage import transfer
-from pairun.storage.listing import list_entries
-from pairun.storage.transfer import Totals, copy, remove
+from pairun.storage.base import FileSystem
+from pairun.storage.filesystems import open_files
+from pairun.storage.transfer import Totals, copy, list_entries, remove
 from tests.support.archives import Heard, new_bucket, put
 
 
 def names(url, site):
-    return [entry.name for entry in list_entries(url, site.settings, "ls", recursive=True)]
+    return [entry.path for entry in list_entries(url, site.settings, "ls", recursive=True)]
 
 
 def test_a_folder_goes_there_and_back_whatever_its_files_are_called(any_site, request):
@@ -58,9 +58,9 @@ def test_a_copy_that_fails_part_way_leaves_the_old_file(any_site, request, monke
         raise OSError("the disk is failing")
 
     with monkeypatch.context() as patch, pytest.raises(PairunError, match="the disk is failing"):
-        patch.setattr(transfer, "_blocks", failing_blocks)
+        patch.setattr(FileSystem, "blocks", failing_blocks)
         copy(str(any_site.write("a.bin", "new")), url, any_site.settings, Feedback())
-    assert list(transfer.read_blocks(url, any_site.settings)) == [b"old"]
+    assert open_files(url, any_site.settings).read() == b"old"
     assert names(url.removesuffix("a.bin"), any_site) == ["a.bin"]
 
 

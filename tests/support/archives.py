@@ -57,7 +57,7 @@ def zip_bytes(files):
 
 
 def put(url, data, settings):
-    from pairun.storage.filesystems import resolve
+    from tests.support.outside import resolve
 
     filesystem, path = resolve(str(url), settings)
     filesystem.pipe_file(path, data)

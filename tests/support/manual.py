@@ -4,14 +4,16 @@ import json
 import re
 from pathlib import Path
 
+from pairun.backends.kubernetes.profile import KubernetesProfile
 from pairun.cli.run_options import OPTIONS
-from pairun.config.profile import Profile, describe_key
-from pairun.config.settings import Settings, describe, is_table
+from pairun.config.profile import Profile
+from pairun.config.schema import describe
+from pairun.config.settings import Settings, is_table
 from pairun.job.cluster import QUANTITIES
 from pairun.job.parameters import IGNORED_PARAMETERS, PARAMETERS, TENSORBOARD_PARAMETERS
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ("commands.md", "schedulers.md", "settings.md")
+PAGES = ("commands.md", "kubernetes.md", "schedulers.md", "settings.md")
 
 
 def table(header, rows):
@@ -20,7 +22,7 @@ def table(header, rows):
 
 
 def setting_row(name):
-    _, about = describe(name)
+    _, about = describe(Settings, name)
     value = Settings._field_defaults.get(name)
     default = about.default or ("" if value is None or is_table(name) else f"`{json.dumps(value)}`")
     meaning = about.meaning + (": " + ", ".join(f"`{each}`" for each in about.choices) if about.choices else "")
@@ -29,10 +31,15 @@ def setting_row(name):
 
 
 def profile_row(name):
-    key, value = describe_key(name)[1], Profile._field_defaults[name]
+    key, value = describe(Profile, name)[1], Profile._field_defaults[name]
     choices = ": " + ", ".join(f"`{each}`" for each in key.choices) if key.choices else ""
-    where = ", ".join(key.backends)
+    where = ", ".join(key.backends) or "all"
     return [f"`{name}`", where, key.meaning + choices, f"`{json.dumps(value)}`" if value else ""]
+
+
+def kubernetes_row(name):
+    value = KubernetesProfile._field_defaults[name]
+    return [f"`{name}`", describe(KubernetesProfile, name)[1].meaning, f"`{json.dumps(value)}`" if value else ""]
 
 
 def generated():
@@ -48,6 +55,7 @@ def generated():
             [[f"`{key}`", q.unit, q.default_in_words, f"{q.least} to {q.most}"] for key, q in QUANTITIES.items()],
         ),
         "profile": table(["key", "backend", "meaning", "default"], map(profile_row, Profile._fields)),
+        "kubernetes": table(["key", "meaning", "default"], map(kubernetes_row, KubernetesProfile._fields)),
         "settings": table(["setting", "meaning", "default"], map(setting_row, Settings._fields)),
     }
 

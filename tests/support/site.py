@@ -164,7 +164,7 @@ class Site:
         return rows
 
     def _table_folder(self, table):
-        from pairun.storage.filesystems import resolve
+        from tests.support.outside import resolve
 
         parts = [self.settings.warehouse, table.project, table.table, *map("=".join, table.partition)]
         return resolve("/".join(parts), self.settings)

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
-from pairun.storage.filesystems import resolve
 from pairun.tablefiles.exporting import export_table
 from pairun.tablefiles.importing import import_table
 from pairun.tablefiles.options import ImportOptions
@@ -19,6 +18,7 @@ from pairun.warehouse.reading import Inputs
 from pairun.warehouse.staging import StagedWriter
 from pairun.warehouse.types import parse_type
 from pairun.warehouse.urls import parse_table
+from tests.support.outside import resolve
 
 _job_numbers = itertools.count()
 

@@ -13,9 +13,7 @@ def folder_warehouse(tmp_path):
 def s3_warehouse(tmp_path, minio, monkeypatch):
     for name, value in minio.env.items():
         monkeypatch.setenv(name, value)
-    warehouse = Warehouse(tmp_path, f"s3://{minio.new_bucket()}/warehouse")
-    warehouse.filesystem.connect()  # it would otherwise take its endpoint at first use, perhaps the relay's
-    return warehouse
+    return Warehouse(tmp_path, f"s3://{minio.new_bucket()}/warehouse")
 
 
 @pytest.fixture(params=["folder", "s3"])

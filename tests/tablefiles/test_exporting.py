@@ -10,9 +10,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pairun.base.errors import InputError, PairunError
+from pairun.storage.local import LocalFiles
 from pairun.tablefiles.delimited import Cutter, Shape, Tokenizer
 from pairun.warehouse.commit import staged_jobs
-from pairun.warehouse.folder_store import FolderStore
 from tests.support.warehouse import Warehouse, every_type
 
 FORMULAS = ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1", "＝1", "'=1"]
@@ -84,7 +84,7 @@ def test_a_full_warehouse_can_still_be_read_out(folder_warehouse, tmp_path, monk
 
     folder_warehouse.overwrite("t", id=[1])
     for method in ("create", "write"):
-        monkeypatch.setattr(FolderStore, method, refuse)
+        monkeypatch.setattr(LocalFiles, method, refuse)
     assert folder_warehouse.export("t", tmp_path / "t.csv") == 1
     assert folder_warehouse.job(["t"]).rows("t") == [(1,)]
 

@@ -10,17 +10,17 @@ import pytest
 
 from pairun.base.errors import InputError, PairunError
 from pairun.base.feedback import Feedback
+from pairun.storage.local import LocalFiles
+from pairun.storage.s3 import S3Files
 from pairun.warehouse import layout
 from pairun.warehouse.catalog import create_table, drop_table, list_tables
 from pairun.warehouse.commit import commit_job, discard_staging, has_committed, staged_jobs
-from pairun.warehouse.folder_store import FolderStore
 from pairun.warehouse.journal import CommitUndecided, Journal
-from pairun.warehouse.object_store import ObjectStore
 from pairun.warehouse.store import open_store
 from tests.support.warehouse import ref
 
 OLD, NEW = ([(1,)], [(1,)]), ([(2,), (3,)], [(4,)])
-CHANGES = {"pipe_file", "put_file", "cp_file", "rm_file"}
+CHANGES = {"put_object", "copy_object", "delete_object", "delete_objects"}
 
 
 def job_ready_to_commit(warehouse, project):
@@ -51,7 +51,7 @@ def before_each_change(hook, patch=setattr):
 
     for name in ("rename", "link", "unlink"):
         patch(os, name, hooked(getattr(os, name)))
-    patch(ObjectStore, "_call", hooked(ObjectStore._call, lambda _, method, *arguments: method in CHANGES))
+    patch(S3Files, "_request", hooked(S3Files._request, lambda _, method, *arguments: method in CHANGES))
 
 
 def commit_and_die_at(step, environment, job_id, plan, manifests, settings):
@@ -65,7 +65,7 @@ def commit_and_die_at(step, environment, job_id, plan, manifests, settings):
 def processes():
     """Fresh processes that have the imports done, and none of this one's threads."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "pairun.storage.s3"])
+    context.set_forkserver_preload([__name__, "pairun.storage.s3_client"])
     return context
 
 
@@ -159,7 +159,7 @@ def test_a_committer_that_stalls_undoes_nothing_later(warehouse, monkeypatch):
         warehouse.drop_in("shop/b/ds=1/old.parquet", {"id": [8, 8]})
         store.write(target, content)
 
-    monkeypatch.setattr(store_class, "each", FolderStore.each)
+    monkeypatch.setattr(store_class, "each", LocalFiles.each)
     monkeypatch.setattr(store_class, "place", place_late)
     job.commit()
     assert state(warehouse, "shop") == ([(7,)], [(8,), (8,), (4,)])
@@ -176,8 +176,8 @@ def test_staged_files_that_were_deleted_change_no_table(folder_warehouse, monkey
         job.commit()
 
     job = job_ready_to_commit(folder_warehouse, "after")
-    create = FolderStore.create
-    monkeypatch.setattr(FolderStore, "create", lambda *arguments: delete_one_staged_file(job) or create(*arguments))
+    create = LocalFiles.create
+    monkeypatch.setattr(LocalFiles, "create", lambda *arguments: delete_one_staged_file(job) or create(*arguments))
     with pytest.raises(PairunError, match="staged rows were deleted"):
         job.commit()
     assert not has_committed(job.id, folder_warehouse.settings)
@@ -189,7 +189,7 @@ def test_a_store_that_cannot_decide_a_commit_is_found_before_the_job(warehouse, 
         raise OSError(errno.ENOSYS, "Function not implemented")
 
     monkeypatch.setattr(os, "link", refuse)
-    monkeypatch.setattr(warehouse.filesystem, "pipe_file", refuse)
+    monkeypatch.setattr(S3Files, "_write_if_absent", refuse)
     with pytest.raises(InputError, match="which a commit needs"):
         warehouse.job(outputs=["t"])
 
@@ -222,8 +222,8 @@ def test_planning_does_not_read_past_journals(folder_warehouse, monkeypatch):
             open(f"{folder_warehouse.root}/{path}", "w").close()
     calls = []
     for name in ("stat", "read", "files"):
-        original = getattr(FolderStore, name)
-        monkeypatch.setattr(FolderStore, name, lambda *args, original=original: calls.append(args) or original(*args))
+        original = getattr(LocalFiles, name)
+        monkeypatch.setattr(LocalFiles, name, lambda *args, original=original: calls.append(args) or original(*args))
     folder_warehouse.job(["t"])
     assert len(calls) < 40
     folder_warehouse.overwrite("t", id=[1])

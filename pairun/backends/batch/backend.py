@@ -145,7 +145,7 @@ class BatchBackend(Backend):
         try:
             state = self.scheduler_state(record["id"]) or SchedulerState(False, "is no longer known")
         except CommandMissing as error:  # the history is being read away from the cluster
-            return SchedulerState(_stored_state(folder) not in ENDED, f"{label}: {error}")
+            return SchedulerState(folder.stored_state() not in ENDED, f"{label}: {error}")
         except PairunError as error:
             return SchedulerState(True, f"{label}: {error}")  # silence is no evidence of an end
         if state.alive:
@@ -162,7 +162,7 @@ class BatchBackend(Backend):
         if record is None or "supervisor_host" in record:
             return
         deadline = time.monotonic() + folder.spec().settings.stop_grace_seconds + _CANCEL_MARGIN_SECONDS
-        while (state := _stored_state(folder)) == "running" and time.monotonic() < deadline:
+        while (state := folder.stored_state()) == "running" and time.monotonic() < deadline:
             time.sleep(0.1)
             self.refresh(folder)
         command = self.cancel_command(record["id"])
@@ -191,10 +191,6 @@ class BatchBackend(Backend):
             pass_fds=[folder.lock_descriptor],
             start_new_session=True,
         )
-
-
-def _stored_state(folder: JobFolder) -> str | None:
-    return (folder.stored_status() or {}).get("state")
 
 
 def _scheduler_name(spec: Spec) -> str:

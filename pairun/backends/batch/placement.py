@@ -5,6 +5,7 @@ A host here is one agent's share of the allocation. Slurm may put several on one
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Group(NamedTuple):
 
 
 def size_of(tasks: Sequence[Task]) -> Size:
-    cores = -(-sum(task.request.cpu for task in tasks) // 100)
+    cores = math.ceil(sum(task.request.cpu for task in tasks) / 100)
     return Size(gpus_needed(tasks), cores, sum(task.request.memory for task in tasks))
 
 

@@ -68,7 +68,7 @@ class Kubernetes(Backend):
             self._refreshed_at[folder.id] = time.monotonic()
 
     def query(self, folder: JobFolder) -> SchedulerState:
-        """Whoever has been following the job rides out an outage. One who has just come is told at once."""
+        """Whoever has been following the job waits out an outage. One who has just come is told at once."""
         try:
             answer = _query(folder)
         except PairunError as error:
@@ -100,8 +100,8 @@ def _refresh(folder: JobFolder) -> None:
 
 def _explain_absent_pods(folder: JobFolder) -> None:
     """The supervisor knows only that a pod never came. The cluster knows why, until the pod is removed."""
-    status = folder.stored_status() or {}
-    if status["state"] == "failed" and status["reason"] == "lost":
+    status = folder.stored_status()
+    if status and status["state"] == "failed" and status["reason"] == "lost":
         with suppress(PairunError):
             cluster = _cluster(folder)
             if why := _why_pending(folder, cluster, None, cluster.pods(folder.id)):
@@ -129,8 +129,7 @@ def _ask_cluster(folder: JobFolder, cluster: Cluster) -> SchedulerState:
         return SchedulerState(False)
     job = cluster.supervisor_job(folder.id)
     ending = state.ending(job)
-    status = folder.stored_status() or {}
-    if ending is None and status["state"] == "running":
+    if ending is None and folder.stored_state() == "running":
         return SchedulerState(True)
     pods = cluster.pods(folder.id)
     supervisor = state.supervisor_pod(pods)
@@ -139,7 +138,7 @@ def _ask_cluster(folder: JobFolder, cluster: Cluster) -> SchedulerState:
             return state.why_gone(ending, supervisor)
         if folder.cancel_requested():
             return SchedulerState(False)
-        is_overdue = time.time() - status["created"] > folder.spec().settings.start_timeout_seconds
+        is_overdue = time.time() - folder.spec().created > folder.spec().settings.start_timeout_seconds
         if is_overdue and (why := state.cannot_start(supervisor)):
             return SchedulerState(False, f"its supervisor's pod cannot start: {why}", "error")
     return SchedulerState(True, _why_pending(folder, cluster, job, pods))

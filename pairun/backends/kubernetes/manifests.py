@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -94,7 +95,7 @@ def _job(spec: Spec, profile: KubernetesProfile, role: str, request: Role, polic
 def _container(spec: Spec, profile: KubernetesProfile, role: str, request: Role) -> Manifest:
     limits = {"memory": f"{request.memory + AGENT_MEMORY_MB}Mi"}
     if request.gpu and profile.gpu_resource:
-        limits[profile.gpu_resource] = str(-(-request.gpu // 100))
+        limits[profile.gpu_resource] = str(math.ceil(request.gpu / 100))
     variables = {"HOME": WORK_FOLDER, "PAIRUN_HOME": WORK_FOLDER, **open_variables(profile)}
     secrets = filter(None, [profile.credentials_secret, names.service(spec.id)])
     return {

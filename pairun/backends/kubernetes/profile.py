@@ -1,33 +1,38 @@
 """What a site profile says about its cluster."""
 
-import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
-from pairun.base.errors import InputError, did_you_mean
-from pairun.config.settings import MAX_SECONDS, Settings
+from pairun.config.schema import Key, check_variable_names, read_table
+from pairun.config.settings import Settings
 from pairun.history.spec import Spec
 
 MAX_HOURS = 24 * 366
-_MOST = {"time_limit_hours": MAX_HOURS, "keep_seconds": MAX_SECONDS}
-_OBJECT_NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
+_NAME = (r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", 'lower-case letters, digits and "-"')
+_URL = (r"https?://[^\s@]+", "http://HOST:PORT or https://HOST, with no password in it")
+_optional = partial(Key, may_be_empty=True)
 
 
 class KubernetesProfile(NamedTuple):
     """Empty text stands for the default."""
 
-    image: str = "pairun:local"
-    context: str = ""
-    namespace: str = ""
-    python: str = ""
-    s3_endpoint: str = ""
-    credentials_secret: str = ""
-    gpu_resource: str = "nvidia.com/gpu"
-    time_limit_hours: float = 0
-    keep_seconds: float = 120
-    env: Mapping[str, str] = {}
-    pod: Mapping[str, Any] = {}
-    container: Mapping[str, Any] = {}
+    image: Annotated[str, Key("must have this version of pairun, with its `python` on `PATH`")] = "pairun:local"
+    python: Annotated[str, _optional("the interpreter in the image that runs scripts; `--python` overrides it")] = ""
+    context: Annotated[str, _optional("the cluster, if not the kubeconfig's current one")] = ""
+    namespace: Annotated[str, _optional("where jobs go, if not where the kubeconfig says", form=_NAME)] = ""
+    s3_endpoint: Annotated[str, _optional("the S3 server as pods reach it, if not as this machine does", form=_URL)] = (
+        ""
+    )
+    credentials_secret: Annotated[
+        str, _optional("a Secret of `AWS_` variables for the pods; this machine's keys are then not sent", form=_NAME)
+    ] = ""
+    gpu_resource: Annotated[str, _optional('with `""`, no pod asks for a GPU')] = "nvidia.com/gpu"
+    time_limit_hours: Annotated[float, Key("for commands with no `-DmaxTrainingTimeInHour`", most=MAX_HOURS)] = 0
+    keep_seconds: Annotated[float, Key("how long an ended job's objects stay if pairun does not remove them")] = 120
+    env: Annotated[Mapping[str, str], _optional("variables for the pods; those of your shell are not passed on")] = {}
+    pod: Annotated[Mapping[str, Any], Key("any fields of each pod's spec: tables merge, and lists are extended")] = {}
+    container: Annotated[Mapping[str, Any], Key("the same for its container, but `command` is replaced")] = {}
 
     def applied_to(self, spec: Spec) -> Spec:
         """With the profile's values for what the command leaves open."""
@@ -47,37 +52,6 @@ def profile_of(settings: Settings) -> KubernetesProfile:
     if written.pop("backend", "kubernetes") != "kubernetes":
         return KubernetesProfile()  # --backend has overruled a profile whose keys are another scheduler's
     label = f"profiles.{settings.profile}"
-    values = {key.replace("-", "_"): value for key, value in written.items()}
-    for key in values:
-        if key not in KubernetesProfile._fields:
-            raise InputError(
-                f'{label}: unknown key "{key[:60]}"{did_you_mean(key, KubernetesProfile._fields)}\n'
-                f"a Kubernetes profile takes: {', '.join(KubernetesProfile._fields)}"
-            )
-    return KubernetesProfile(**{key: _checked(key, value, f"{label}.{key}") for key, value in values.items()})
-
-
-def _checked(key: str, value: Any, label: str) -> Any:
-    if key in _MOST:
-        if type(value) not in (int, float) or not 0 <= value <= _MOST[key]:
-            raise InputError(f"{label} must be a number from 0 to {_MOST[key]}, not {value!r:.60}")
-    elif isinstance(KubernetesProfile._field_defaults[key], dict):
-        if not isinstance(value, dict):
-            raise InputError(f"{label} must be a table: [{label}]")
-        if key == "env":
-            return {name: _variable(name, each, label) for name, each in value.items()}
-    elif not isinstance(value, str) or not value.isprintable() or (key == "image" and not value):
-        raise InputError(f"{label} must be one line of text, not {value!r:.60}")
-    elif key in ("namespace", "credentials_secret") and value and not re.fullmatch(_OBJECT_NAME, value):
-        raise InputError(f'{label} must be lower-case letters, digits and "-", not {value!r:.60}')
-    elif key == "s3_endpoint" and value and not re.fullmatch(r"https?://[^\s@]+", value):
-        raise InputError(f"{label} must be http://HOST:PORT or https://HOST, with no password in it")
-    return value
-
-
-def _variable(name: str, value: Any, label: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise InputError(f"{label}: {name!r:.60} is not the name of a variable")
-    if type(value) not in (str, int) or "\0" in str(value):
-        raise InputError(f'{label}.{name} must be text, as in {name} = "1"')
-    return str(value)
+    profile = KubernetesProfile(**read_table(KubernetesProfile, written, label))
+    check_variable_names(profile.env, f"{label}.env")
+    return profile

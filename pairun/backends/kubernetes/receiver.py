@@ -15,7 +15,7 @@ _CURSOR = "copy.json"
 
 def is_closed(folder: JobFolder) -> bool:
     """Nothing more will come: the job has its verdict, or was given up."""
-    return bool(_cursor(folder)["closed"]) or (folder.stored_status() or {}).get("state") in ENDED
+    return bool(_cursor(folder)["closed"]) or folder.stored_state() in ENDED
 
 
 def receive(folder: JobFolder, copy: Copy) -> None:

@@ -69,7 +69,7 @@ class Sender(Feedback):
         """Sends the status, and output. The last status comes only after all the output."""
         with self._lock:
             self._deliver()
-            status = self._folder.stored_status() or {}
+            status: Mapping[str, Any] = self._folder.stored_status() or {}
             if status.get("state") in ENDED and not self._is_finishing:
                 return  # the submitter removes the copy on seeing this, so it must be the very last update
             pieces, is_all = read_growth(self._folder, self._offsets)

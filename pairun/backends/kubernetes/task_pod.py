@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable
 from functools import partial
@@ -41,7 +42,7 @@ def run_task(spec: Spec, role: str, index: int) -> int:
         os.path.join(spec.settings.home, "work"),
         names.pod_address(spec.id, role, index),
         names.PORT,
-        cores=-(-spec.job.cluster[role].cpu // 100),
+        cores=math.ceil(spec.job.cluster[role].cpu / 100),
         share_gpus_with_other_jobs=False,
         localise=localise,
         notices=notices.texts,

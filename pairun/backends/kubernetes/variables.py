@@ -77,9 +77,9 @@ def _own_keys() -> dict[str, str]:
     """From the client that pairun itself uses, so that they may come from any AWS file, profile or helper."""
     from fsspec.asyn import sync
 
-    from pairun.storage.s3 import s3_filesystem
+    from pairun.storage.s3_client import s3_client
 
-    filesystem = s3_filesystem()
+    filesystem = s3_client()
 
     async def resolve() -> Any:
         credentials = await filesystem.session.get_credentials()

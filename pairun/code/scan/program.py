@@ -77,7 +77,9 @@ class _Program:
         others = POSSIBLE if any(module.imports_by_computed_name for module in reached) else UNREACHED
         self._bytes_left = MAX_UNREACHED_BYTES
         for path in sorted(self._paths - self._likelihood.keys(), key=lambda path: (path.count("/"), path)):
-            self._read(path, others)
+            # A file with a main of its own is a tool or a test, which no computed name is likely to import.
+            if (module := self._read(path, others)) and "__main__" in module.parsed.text:
+                self._likelihood[path] = UNREACHED
 
     def files(self) -> Iterator[tuple[str, Module, int]]:
         return ((path, module, self._likelihood[path]) for path, module in self._modules.items())

@@ -15,7 +15,7 @@ GUARDED, UNREACHED, POSSIBLE, SURE = range(4)
 TOO_LARGE = "too large to scan"  # names the possible syntax error of such an entry file
 
 # Raise this with any change that could alter a result, since results are cached.
-_RULES_VERSION = 3
+_RULES_VERSION = 4
 
 
 class Finding(NamedTuple):

@@ -6,23 +6,23 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from pairun.dataservice.files.bucket_path import BucketPath
+from pairun.storage.base import FileSystem
 
 WILDCARD = re.compile(r"[*?\[\\]")
 
 
-def matches(folder: BucketPath, parts: Sequence[str]) -> Iterator[str]:
+def matches(folder: FileSystem, parts: Sequence[str]) -> Iterator[str]:
     """The paths below `folder`, relative to it and sorted, whose levels match `parts`."""
     part, rest = parts[0], parts[1:]
     if wildcard := WILDCARD.search(part):
         pattern = _as_fnmatch(part)
-        children = folder.children(part[: wildcard.start()])
+        children = folder.names("", part[: wildcard.start()])
         names = sorted(name for name in children if fnmatchcase(name, pattern) and (children[name] or not rest))
     else:
-        names = [part] if rest or folder.child(part).stat() else []
+        names = [part] if rest or folder.info(part) else []
     for name in names:
         if rest:
-            yield from (f"{name}/{below}" for below in matches(folder.child(name), rest))
+            yield from (f"{name}/{below}" for below in matches(folder.at(name), rest))
         else:
             yield name
 

@@ -6,18 +6,27 @@ import errno
 import itertools
 import os
 import threading
+from contextlib import suppress
 from typing import NamedTuple
 
 from pairun.base.errors import InputError
 from pairun.base.urls import clean_key, is_oss_url, parse_oss_url
 from pairun.dataservice.files import glob
-from pairun.dataservice.files.bucket_path import BucketPath, Draft, PathStat
-from pairun.dataservice.files.folder import FolderPath
+from pairun.dataservice.files.open_files import FolderDraft, S3Draft
 from pairun.dataservice.host import RunContext
 from pairun.dataservice.server import Reply
 from pairun.guest.protocol import wire
 from pairun.guest.protocol.wire import ServiceError
-from pairun.storage.filesystems import display, locate, resolve
+from pairun.storage.base import FileInfo
+from pairun.storage.filesystems import display, open_files
+from pairun.storage.local import LocalFiles
+from pairun.storage.s3 import S3Files
+
+BucketPath = LocalFiles | S3Files
+Draft = FolderDraft | S3Draft
+
+_FIRST_READ_BYTES = 256 << 10
+_ANY_VERSION = "*"
 
 
 class _OpenDraft(NamedTuple):
@@ -45,14 +54,14 @@ class AttemptFiles:
 
     def stat(self, url: str) -> Reply:
         entry = _existing(self._place(url))
-        return Reply([str(entry.size), str(entry.modified_ns), str(int(entry.is_folder))])
+        return Reply([str(entry.size), str(int(entry.modified * 10**6) * 1000), str(int(entry.is_folder))])
 
     def size(self, url: str) -> Reply:
         return Reply([str(_existing(self._place(url), is_folder=False).size)])
 
     def children(self, url: str) -> Reply:
         place = self._place(url)
-        if not (children := place.children()):
+        if not (children := place.names()):
             _existing(place, is_folder=True)
         return Reply(sorted(children))
 
@@ -60,20 +69,30 @@ class AttemptFiles:
         place, parts = self._place(pattern), _key(pattern).split("/")
         fixed = len(list(itertools.takewhile(lambda part: not glob.WILDCARD.search(part), parts)))
         if fixed == len(parts):
-            return Reply([pattern] if place.stat() else [])
+            return Reply([pattern] if place.info() else [])
         # Scripts cut their own prefix off what they find, so it keeps their spelling wherever that can be joined to.
         given, wild = pattern.rstrip("/"), "/".join(parts[fixed:])
         folder = (given if given.endswith(wild) else _with_host(given)).removesuffix(wild)
         return Reply([folder + found for found in glob.matches(self._place(folder), parts[fixed:])])
 
     def open(self, url: str) -> Reply:
+        """Either a local path, or the first bytes and the version that the rest must be of ("" if there is no more)."""
         place = self._place(url)
-        if (opened := place.open()) is None:
-            raise _error(errno.EISDIR if (entry := place.stat()) and entry.is_folder else errno.ENOENT)
-        return Reply([opened.local_path, opened.version], [opened.start])
+        if isinstance(place, S3Files) and _key(url):
+            with suppress(FileNotFoundError):
+                start, version = place.get("", (0, _FIRST_READ_BYTES))
+                if "tfevents" in os.path.basename(place.root):
+                    return Reply(["", _ANY_VERSION], [start])  # it only grows, and is read while it does
+                return Reply(["", version if len(start) == _FIRST_READ_BYTES else ""], [start])
+        _existing(place, is_folder=False)
+        if isinstance(place, S3Files):
+            raise _error(errno.ENOENT)  # it has only just come
+        return Reply([place.root, ""], [b""])
 
     def read(self, url: str, version: str, offset: str, size: str) -> Reply:
-        return Reply(body=[self._place(url).read(version, int(offset), int(size))])
+        place, span = self._place(url), (int(offset), int(offset) + int(size))
+        assert isinstance(place, S3Files), "a task reads a local file by itself"
+        return Reply(body=[place.get("", span, None if version == _ANY_VERSION else version)[0]])
 
     def create(self, url: str) -> Reply:
         return self._start_draft(url, append=False)
@@ -99,7 +118,7 @@ class AttemptFiles:
 
     def make_folder(self, url: str) -> None:
         place = self._place(url)
-        if (entry := place.stat()) is None:
+        if (entry := place.info()) is None:
             place.make_folder()
         elif not entry.is_folder:
             raise _error(errno.ENOTDIR)
@@ -107,12 +126,12 @@ class AttemptFiles:
     def remove(self, url: str) -> None:
         place = self._place(url)
         _existing(place, is_folder=False)
-        place.remove_file()
+        place.remove()
 
     def remove_folder(self, url: str) -> None:
         place = self._place(url)
         _existing(place, is_folder=True)
-        if place.children():
+        if place.names():
             raise _error(errno.ENOTEMPTY)
         if _key(url):
             place.remove_empty_folder()
@@ -121,40 +140,38 @@ class AttemptFiles:
         place = self._place(url)
         is_folder = _existing(place).is_folder
         # A bucket is emptied, never removed.
-        doomed = {place: is_folder} if _key(url) else {place.child(n): kind for n, kind in place.children().items()}
+        doomed = {place: is_folder} if _key(url) else {place.at(n): kind for n, kind in place.names().items()}
         for each, is_folder in doomed.items():
             if is_folder:
                 each.remove_tree()
             else:
-                each.remove_file()
+                each.remove()
 
     def rename(self, url: str, target_url: str) -> None:
         source, target = self._pair(url, target_url)
         is_folder = _existing(source).is_folder
-        if source.holds(target) and target.holds(source):
+        if _holds(source, target) and _holds(target, source):
             return
-        if source.holds(target) or not _key(url):
+        if _holds(source, target) or not _key(url):
             raise OSError(errno.EINVAL, f"it cannot be moved to {display(target_url)}")
-        if (entry := target.stat()) and (entry.is_folder != is_folder or (is_folder and target.children())):
+        if (entry := target.info()) and (entry.is_folder != is_folder or (is_folder and target.names())):
             raise OSError(errno.EEXIST, f"{display(target_url)} is in the way")
-        if is_folder:
-            source.move_folder(target)
-        else:
-            source.move_file(target)
+        source.move("", target.root)
 
     def copy(self, url: str, target_url: str) -> None:
         source, target = self._pair(url, target_url)
         _existing(source, is_folder=False)
-        if (entry := target.stat()) and entry.is_folder:
-            target = target.child(_key(url).rpartition("/")[2])
-        if not (source.holds(target) and target.holds(source)):
-            source.copy_file(target)
+        if (entry := target.info()) and entry.is_folder:
+            target = target.at(_key(url).rpartition("/")[2])
+        if not (_holds(source, target) and _holds(target, source)):
+            source.copy("", target.root)
 
     def _start_draft(self, url: str, append: bool) -> Reply:
         place = self._place(url)
-        if not _key(url) or ((entry := place.stat()) and entry.is_folder):
+        if not _key(url) or ((entry := place.info()) and entry.is_folder):
             raise _error(errno.EISDIR)
-        handle, draft = str(next(self._handles)), place.draft(append)
+        is_local, handle = isinstance(place, LocalFiles), str(next(self._handles))
+        draft = FolderDraft(place.root, append) if is_local else S3Draft(place, append, self._host.job["scratch"])
         self._drafts[handle] = _OpenDraft(url, draft)
         return Reply([handle, draft.path])
 
@@ -165,7 +182,7 @@ class AttemptFiles:
 
     def _pair(self, url: str, target_url: str) -> tuple[BucketPath, BucketPath]:
         source, target = self._place(url), self._place(target_url)
-        if not source.shares_store_with(target):
+        if getattr(source, "client", None) is not getattr(target, "client", None):
             raise OSError(errno.EXDEV, f"{display(target_url)} is in another store; read one and write the other")
         return source, target
 
@@ -173,18 +190,18 @@ class AttemptFiles:
         if url.startswith("odps://"):
             hint = "read it with tf.data.TableRecordDataset or tf.python_io.TableReader"
             raise ServiceError(wire.FAILED_PRECONDITION, f"{url} is a table, not a file; {hint}")
-        job, settings = self._host.job, self._host.settings
-        location = locate(url, settings, job["oss_host"])
-        if location.is_local:
-            return FolderPath(location.target)
-        from pairun.dataservice.files.s3 import S3Access, S3Path
-
-        filesystem, path = resolve(url, settings, job["oss_host"])
-        bucket, _, key = path.partition("/")
-        if not bucket or not hasattr(filesystem, "call_s3"):
+        place = open_files(url, self._host.settings, self._host.job["oss_host"], patient=True)
+        if isinstance(place, LocalFiles):
+            return place
+        if not isinstance(place, S3Files) or place.root == "/":
             raise InputError(f"{display(url)} is in no bucket; PAIRUN_OSS must be a folder or s3://")
-        access = S3Access(filesystem, settings.storage_outage_seconds, job["scratch"], self._is_over)
-        return S3Path(access, bucket, clean_key(key, f"s3://{bucket}/"))
+        bucket, key = place.bucket_and_key()
+        place.is_unwanted = self._is_over
+        return place.at(f"/{bucket}/{clean_key(key, f's3://{bucket}/')}".rstrip("/"))
+
+
+def _holds(outer: BucketPath, inner: BucketPath) -> bool:
+    return f"{inner.root}/".startswith(f"{outer.root}/")
 
 
 def _key(url: str) -> str:
@@ -201,8 +218,8 @@ def _with_host(url: str) -> str:
     return f"oss://{bucket}.{host}/{_key(url)}" if host and "/" not in host else f"oss://{bucket}/{_key(url)}"
 
 
-def _existing(place: BucketPath, is_folder: bool | None = None) -> PathStat:
-    entry = place.stat()
+def _existing(place: BucketPath, is_folder: bool | None = None) -> FileInfo:
+    entry = place.info()
     if entry is None:
         raise _error(errno.ENOENT)
     if is_folder not in (None, entry.is_folder):

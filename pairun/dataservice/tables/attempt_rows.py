@@ -40,14 +40,16 @@ class AttemptRows:
             self._writer(place)
             if place not in self._claimed:
                 self._claimed.add(place)
-                self._host.reporter(self._attempt).event("writer", output=place[0].url, slice_id=place[1])
+                self._host.reporter(self._attempt).event(
+                    {"kind": "writer", "output": place[0].url, "slice_id": place[1]}
+                )
 
     def write(self, place: Slice, write: Write) -> None:
         with self._losing_no_rows():
             reporter = self._host.reporter(self._attempt)
             if not self._has_rows:
                 self._has_rows = True
-                reporter.event("rows")
+                reporter.event({"kind": "rows"})
             self._writer(place).write(write)
             reporter.counters[ROWS_WRITTEN] += write.row_count
 

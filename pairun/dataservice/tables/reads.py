@@ -52,7 +52,7 @@ class TableReads:
         self._refusals[request.attempt, request.arguments[0]] += 1
         if self._refusals[request.attempt, request.arguments[0]] == _REFUSALS_BEFORE_NOTICE:
             text = f"a dataset ignores an error that it cannot get past: {error}"
-            self._host.reporter(request.attempt).event("notice", text=text[:600])
+            self._host.reporter(request.attempt).event({"kind": "notice", "text": text[:600]})
 
     def _fetch(self, request: Request) -> Chunk:
         match = _CHUNK_URL.fullmatch(request.arguments[0])

@@ -87,7 +87,7 @@ def _count(path: Any, folders: list[str]) -> None:
     if any(is_checkpoint(path, folder) for folder in folders):
         activity.attach()  # the script may not use TensorFlow
         activity.count(CHECKPOINTS)
-        activity.event("checkpoint")
+        activity.event({"kind": "checkpoint"})
 
 
 def _plain(path: str) -> str:

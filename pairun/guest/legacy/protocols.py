@@ -16,7 +16,8 @@ _ONLY_ON_PAI = ("grpc++", "star_server")
 def _available(protocol: Any) -> Any:
     if protocol not in _ONLY_ON_PAI:
         return protocol
-    activity.event("notice", text='the protocol "%s" exists only on PAI, so the tasks talk by grpc' % protocol)
+    text = 'the protocol "%s" exists only on PAI, so the tasks talk by grpc' % protocol
+    activity.event({"kind": "notice", "text": text})
     return "grpc"
 
 

@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .messages import Fact, Question, QueueReply
+
 # Slots of the shared page, each a 64-bit integer.
 STEPS = 0  # TensorFlow steps or session runs that returned
 ROWS_READ = 1
@@ -38,9 +40,9 @@ class Reporter(object):
         with open(os.path.join(attempt_folder, "counters"), "r+b") as file:
             self.counters: Any = (ctypes.c_int64 * SLOTS).from_buffer(mmap.mmap(file.fileno(), SLOTS * 8))
 
-    def event(self, kind: str, **details: Any) -> None:
+    def event(self, fact: Fact) -> None:
         """Keep an event under 4096 bytes, the most that a FIFO takes in one piece."""
-        line = json.dumps(dict(details, kind=kind)) + "\n"
+        line = json.dumps(fact) + "\n"
         try:
             # Opened for reading too, so that it cannot block or raise SIGPIPE once the agent has let go.
             fifo = os.open(self._events, os.O_RDWR)
@@ -53,7 +55,7 @@ class Reporter(object):
 
     def checkpoint(self) -> None:
         self.counters[CHECKPOINTS] += 1
-        self.event("checkpoint")
+        self.event({"kind": "checkpoint"})
 
 
 _reporters: list[Reporter] = []
@@ -66,16 +68,15 @@ def reporter() -> Reporter:
     return _reporters[0]
 
 
-def ask(kind: str, **details: Any) -> dict[str, Any]:
+def ask(question: Question) -> QueueReply:
     """Puts a question to the supervisor, through the agent, and waits for its answer."""
     import socket
 
     connection = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
     try:
         connection.connect(context.job()["agent_socket"])
-        question = dict(details, kind=kind, attempt=context.attempt_id())
         connection.sendall((json.dumps(question) + "\n").encode("ascii"))
-        answer: dict[str, Any] = json.loads(connection.makefile("rb").readline().decode("ascii"))
+        answer: QueueReply = json.loads(connection.makefile("rb").readline().decode("ascii"))
         return answer
     finally:
         connection.close()

@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..protocol.messages import QueueState
+
 MAX_SLICES = 1000000
 
 
@@ -32,9 +34,17 @@ class Works(object):
         self._epoch: tuple[int, list[str]] = (-1, [])
 
     def take(self, finished: list[int]) -> tuple[int, str] | None:
-        answer = report.ask("take", queue=self.name, items=self.total, finished=finished)
+        answer = report.ask(
+            {
+                "kind": "take",
+                "attempt": context.attempt_id(),
+                "queue": self.name,
+                "items": self.total,
+                "finished": finished,
+            }
+        )
         position = answer["item"]
-        if answer["seed"] not in (None, self._seed):
+        if answer["seed"] is not None and answer["seed"] != self._seed:
             self._seed, self._epoch = answer["seed"], (-1, [])  # the order of the job that this one resumes
         self.left = 0 if position is None else self.total - position - 1
         if position is None:
@@ -42,16 +52,19 @@ class Works(object):
         epoch, index = divmod(position, len(self._items))
         return position, self._order(epoch)[index]
 
-    def progress(self) -> dict[str, Any] | None:
+    def progress(self) -> QueueState | None:
         """What a later job needs to go on from here. None once every item has been handed out."""
-        progress: dict[str, Any] | None = report.ask("progress", queue=self.name, items=self.total)["progress"]
+        reply = report.ask(
+            {"kind": "progress", "attempt": context.attempt_id(), "queue": self.name, "items": self.total}
+        )
+        progress = reply["progress"]
         if progress is None:
             return None
         unfinished = [position for position in progress["unfinished"] if position not in self.given_to_script]
-        return dict(progress, unfinished=unfinished, seed=progress["seed"] or self._seed)
+        return {"handed_out": progress["handed_out"], "unfinished": unfinished, "seed": progress["seed"] or self._seed}
 
-    def resume(self, progress: dict[str, Any]) -> None:
-        report.ask("resume", queue=self.name, progress=progress)
+    def resume(self, progress: QueueState) -> None:
+        report.ask({"kind": "resume", "attempt": context.attempt_id(), "queue": self.name, "progress": progress})
 
     def _order(self, epoch: int) -> list[str]:
         known_epoch, order = self._epoch

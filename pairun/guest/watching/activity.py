@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
+    from ..protocol.messages import Fact
+
     Function = Callable[..., Any]
 
 
@@ -39,9 +41,9 @@ def attach() -> None:
         _counters = memoryview(_counters).cast("B").cast("q")
 
 
-def event(kind: str, **details: Any) -> None:
+def event(fact: Fact) -> None:
     if not isinstance(_counters, list):
-        report.reporter().event(kind, **details)
+        report.reporter().event(fact)
 
 
 def count(slot: int) -> None:

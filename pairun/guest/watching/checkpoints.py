@@ -24,7 +24,7 @@ def _as_checkpoint(original: Any) -> Any:
     def save(*args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
         activity.count(CHECKPOINTS)  # a Supervisor's timer saves beside a script that hangs, which is no progress
-        activity.event("checkpoint")
+        activity.event({"kind": "checkpoint"})
         return result
 
     return save

@@ -25,11 +25,11 @@ def _watch_join(module: Any) -> None:
         if not task.is_script_process() and not task.is_own_address(task.address_of(server.target)):
             original(server)
         elif task.is_main_thread():
-            activity.event("parked")
+            activity.event({"kind": "parked"})
             try:
                 original(server)
             finally:
-                activity.event("unparked")
+                activity.event({"kind": "unparked"})
         else:
             has_returned = threading.Event()
             watcher = threading.Thread(target=_watch_main_thread, args=(threading.current_thread(), has_returned))
@@ -47,11 +47,11 @@ def _watch_main_thread(serving: threading.Thread, has_returned: threading.Event)
         while not has_returned.wait(_LOOK_EVERY_SECONDS):
             if _is_joined_by_main_thread(serving) != is_parked:
                 is_parked = not is_parked
-                activity.event("parked" if is_parked else "unparked")
+                activity.event({"kind": "parked" if is_parked else "unparked"})
     except (AttributeError, TypeError):
         return  # Python 2 is exiting and has emptied the modules; a traceback would hide the script's own
     if is_parked:
-        activity.event("unparked")
+        activity.event({"kind": "unparked"})
 
 
 def _is_joined_by_main_thread(serving: threading.Thread) -> bool:

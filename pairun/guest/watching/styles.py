@@ -10,21 +10,23 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..protocol.messages import TrainingStyle
+
 # A later style is built from the parts of an earlier one, and overrides it.
 _STYLES = ("between_graph", "estimator", "sync_replicas", "parameter_server", "collective")
 _LOCKSTEP = ("sync_replicas", "collective")
 _found: list[int] = [-1]
 
 
-def found(style: str) -> None:
+def found(style: TrainingStyle) -> None:
     if _STYLES.index(style) > _found[0]:
         _found[0] = _STYLES.index(style)
-        activity.event("style", style=style)
+        activity.event({"kind": "style", "style": style})
         if style in _LOCKSTEP:
             activity.enter_lockstep()
 
 
-def _as_sign_of(style: str) -> Callable[[Any], Any]:
+def _as_sign_of(style: TrainingStyle) -> Callable[[Any], Any]:
     def decorate(original: Any) -> Any:
         def sign(*args: Any, **kwargs: Any) -> Any:
             found(style)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import io
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from pairun.base.errors import InputError
-from pairun.tablefiles.decoding import MAX_ROW_CHARACTERS
+from pairun.tablefiles.decoding import MAX_ROW_CHARACTERS, Decoder
+from pairun.tablefiles.delimited import Tokenizer
 from pairun.tablefiles.tunnel.options import TunnelOptions
 
 
@@ -34,38 +32,27 @@ class RecordReader:
         self._line = 1  # where the text that is not yet cut starts
 
     def blocks(self, chunks: Iterable[bytes]) -> Iterator[Records]:
-        decoder = codecs.getincrementaldecoder(self._options.charset)()
-        text, is_start = "", True
-        for chunk in chain(chunks, [b""]):
-            text += self._decoded(decoder, chunk, text)
-            if is_start:
-                text, is_start = text.removeprefix("\ufeff"), False
-            cut = self._cut_csv if self._options.csv_format else self._cut_plain
-            records, used = cut(text, not chunk) if text else (None, 0)
-            if records:
-                yield records
-            self._line += text.count(self._end, 0, used)
-            text = text[used:]
-            if len(text) > MAX_ROW_CHARACTERS:
-                raise InputError(
-                    f"{self._name}, line {self._line}: a row is longer than {MAX_ROW_CHARACTERS:,} characters\n"
-                    "check -rd, and that each quote is closed"
-                )
-
-    def _decoded(self, decoder: codecs.IncrementalDecoder, chunk: bytes, before: str) -> str:
-        state = decoder.getstate()
+        cut = self._cut_csv if self._options.csv_format else self._cut_plain
+        text = ""
         try:
-            return decoder.decode(chunk, final=not chunk)
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                decoder.setstate((b"", state[1]))
-                before += decoder.decode(error.object[: error.start])
-        line = self._line + before.count(self._end)
-        column = before.rpartition(self._end)[2].count(self._options.field_delimiter) + 1
-        raise InputError(
-            f"{self._name}, line {line}, column {column}: this is not {self._options.charset} text\n"
-            "name the file's charset, such as -c gbk, -c cp1252 or -c utf-16"
-        )
+            for piece in chain(Decoder(self._name, self._options.charset).texts(chunks), [None]):
+                text += piece or ""
+                records, used = cut(text, piece is None) if text else (None, 0)
+                if records:
+                    yield records
+                self._line += text.count(self._end, 0, used)
+                text = text[used:]
+                if len(text) > MAX_ROW_CHARACTERS:
+                    raise InputError(
+                        f"{self._name}, line {self._line}: a row is longer than {MAX_ROW_CHARACTERS:,} characters\n"
+                        "check -rd, and that each quote is closed"
+                    )
+        except UnicodeError:
+            column = text.count(self._options.field_delimiter) + 1
+            raise InputError(
+                f"{self._name}, line {self._line}, column {column}: this is not {self._options.charset} text\n"
+                "name the file's charset, such as -c gbk, -c cp1252 or -c utf-16"
+            ) from None
 
     def _cut_plain(self, text: str, is_last: bool) -> tuple[Records | None, int]:
         pieces = pc.split_pattern(pa.array([text]), self._end).flatten()
@@ -86,49 +73,16 @@ class RecordReader:
         return Records(widths, [fields.values.take(each) for each in positions], line_of)
 
     def _cut_csv(self, text: str, is_last: bool) -> tuple[Records | None, int]:
-        """Arrow cuts a block in which nothing is wrong. Python's reader is slower, but knows lines."""
+        hint = "without -cf true a quote is an ordinary character"
+        tokenizer = Tokenizer(self._name, self._options.field_delimiter, quotes=True, trims=False, hint=hint)
         whole = text if is_last else text[: text.rfind("\n") + 1]
-        first = self._line
-        if columns := self._cut_by_arrow(whole):
-            widths = pa.repeat(self._width, len(columns[0]))
-            return Records(widths, columns, lambda row: self._csv_rows(whole, first, True)[1][row]), len(whole)
-        rows, lines, used = self._csv_rows(whole, first, is_last)
-        return self._records(pa.array(rows, pa.list_(pa.string())), lines.__getitem__) if rows else None, used
-
-    def _cut_by_arrow(self, text: str) -> list[pa.Array] | None:
-        stop = rf"\x{{{ord(self._options.field_delimiter):x}}}"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{stop}\r\n]*)'
-        data = pa.scalar(text.encode())
-        has_empty_line = text.startswith(("\n", "\r", "\ufeff")) or "\n\n" in text or "\n\r" in text
-        if has_empty_line or not pc.match_substring_regex(data, rf"\A{cell}(?:(?:{stop}|\r?\n){cell})*\z").as_py():
-            return None
-        names = [str(index) for index in range(self._width)]
-        try:
-            table = pyarrow.csv.read_csv(
-                data.as_buffer(),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=4 * len(text) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(delimiter=self._options.field_delimiter, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-            )
-        except pa.ArrowInvalid:
-            return None
-        return [column.combine_chunks() for column in table.columns]
-
-    def _csv_rows(self, text: str, first: int, is_last: bool) -> tuple[list[list[str]], list[int], int]:
-        """The rows, the line of each, and how much of the text they take."""
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_CHARACTERS))
-        stream = io.StringIO(text, newline="\n")
-        reader = csv.reader(stream, delimiter=self._options.field_delimiter, strict=True)
-        rows, lines, used = [], [first], 0
-        try:
-            for row in reader:
-                rows.append(row or [""])
-                lines.append(first + reader.line_num)
-                used = stream.tell()
-        except csv.Error:
-            if is_last or stream.tell() < len(text):
-                raise InputError(
-                    f"{self._name}, line {lines[-1]}: a quote in this row is not closed at the end of its field, "
-                    'or a line ends in a lone CR\na quote inside quotes is written ""; without -cf true it is ordinary'
-                ) from None
-        return rows, lines, used
+        records = tokenizer.records(whole, self._line, is_last)
+        lines = cache(lambda: [record.line for record in records])
+        # An empty line is a row here.
+        has_empty_line = whole.startswith(("\n", "\r")) or "\n\n" in whole or "\n\r" in whole
+        if not has_empty_line and (columns := tokenizer.columns(whole, self._width)):
+            return Records(pa.repeat(self._width, len(columns[0])), columns, lambda row: lines()[row]), len(whole)
+        if not (rows := list(records)):
+            return None, 0
+        fields = pa.array([record.cells for record in rows], pa.list_(pa.string()))
+        return self._records(fields, lambda row: rows[row].line), rows[-1].end

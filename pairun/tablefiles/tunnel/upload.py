@@ -13,7 +13,7 @@ from pairun.base.feedback import Feedback
 from pairun.base.units import counted
 from pairun.config.settings import Settings
 from pairun.storage.filesystems import display
-from pairun.storage.listing import list_entries
+from pairun.storage.transfer import list_entries
 from pairun.tablefiles.source import Source
 from pairun.tablefiles.tunnel.fields import BadRow, Converter
 from pairun.tablefiles.tunnel.options import TunnelOptions
@@ -89,8 +89,8 @@ def files_to_upload(path: str, settings: Settings) -> list[str]:
     entries = list_entries(path, settings, "cannot upload")
     for entry in entries:
         if entry.is_folder:
-            raise InputError(f'{display(path)} holds the folder "{entry.name}"\nupload a folder that holds only files')
-    return [f"{display(path).rstrip('/')}/{entry.name}" if entry.name else path for entry in entries]
+            raise InputError(f'{display(path)} holds the folder "{entry.path}"\nupload a folder that holds only files')
+    return [f"{display(path).rstrip('/')}/{entry.path}" if entry.path else path for entry in entries]
 
 
 class RowReader:

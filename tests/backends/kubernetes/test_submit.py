@@ -10,7 +10,7 @@ import pytest
 
 from pairun.backends.kubernetes import BACKEND, variables
 from pairun.backends.kubernetes.copy import Copy
-from pairun.backends.kubernetes.profile import Profile, profile_of
+from pairun.backends.kubernetes.profile import KubernetesProfile, profile_of
 from pairun.base.errors import InputError, PairunError
 from pairun.runner.launch import submit
 
@@ -75,7 +75,7 @@ def test_the_example_profile_reaches_the_pods(api, prepared):
     submit(prepared({**profile, "context": "test"}, checkpointDir="/shared/model"))
     pod = pod_of(api.created[2])
 
-    assert set(profile) == {"backend", *Profile._fields}
+    assert set(profile) == {"backend", *KubernetesProfile._fields}
     assert [volume["name"] for volume in pod["volumes"]] == ["pairun", "shared"]
     assert pod["securityContext"] == {"seccompProfile": {"type": "RuntimeDefault"}, "runAsNonRoot": True}
     assert {"secretRef": {"name": profile["credentials_secret"]}} in pod["containers"][0]["envFrom"]
@@ -113,7 +113,10 @@ def test_a_bad_profile_is_refused_with_its_cure(api, prepared, profile, complain
 
 def test_another_schedulers_profile_is_not_read(site):
     profiles = {"site": {"backend": "slurm", "partition": "gpu"}}
-    assert profile_of(site.settings._replace(backend="kubernetes", profile="site", profiles=profiles)) == Profile()
+    assert (
+        profile_of(site.settings._replace(backend="kubernetes", profile="site", profiles=profiles))
+        == KubernetesProfile()
+    )
 
 
 def test_a_missing_client_or_a_damaged_kubeconfig_is_named(api, prepared, monkeypatch):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairun.dataservice.files.folder import FolderPlace
 from pairun.dataservice.files.glob import matches
+from pairun.storage.local import LocalFiles
 
 PART = st.lists(st.sampled_from(["a", "b", "*", "?", "[ab]", "[!a]", "[a-c]"]), min_size=1, max_size=3).map("".join)
 
@@ -22,9 +22,9 @@ def tree(tmp_path_factory):
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(parts=st.lists(PART, min_size=1, max_size=3))
 def test_it_finds_what_the_standard_library_does(tree, parts):
-    assert sorted(matches(FolderPlace(str(tree)), parts)) == sorted(glob.glob("/".join(parts), root_dir=tree))
+    assert sorted(matches(LocalFiles(str(tree)), parts)) == sorted(glob.glob("/".join(parts), root_dir=tree))
 
 
 @pytest.mark.parametrize(("part", "found"), [(r"\*", "*"), (r"\[a\]", "[a]"), ("[^a]", "*"), (r"\a", "a")])
 def test_tensorflows_own_spellings(tree, part, found):
-    assert list(matches(FolderPlace(str(tree / "c")), [part])) == [found]
+    assert list(matches(LocalFiles(str(tree / "c")), [part])) == [found]

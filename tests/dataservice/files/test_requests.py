@@ -10,9 +10,9 @@ import pytest
 
 from pairun.config.settings import Settings
 from pairun.dataservice.files.requests import FileService
-from pairun.dataservice.files.s3 import S3Place
 from pairun.dataservice.server import Request
 from pairun.guest.protocol import wire
+from pairun.storage.s3 import S3Files
 from tests.support.relay import Relay
 from tests.support.site import wait_for
 
@@ -114,7 +114,7 @@ def test_a_dead_attempts_waiting_upload_never_lands(files, relay, minio, bucket)
 
 
 def test_a_large_file_is_renamed_in_parts(files, minio, bucket, monkeypatch):
-    monkeypatch.setattr("pairun.dataservice.files.s3._COPY_PART_BYTES", 5 << 20)
+    monkeypatch.setattr("pairun.storage.s3._COPY_PART_BYTES", 5 << 20)
     data = os.urandom((10 << 20) + 1)
     files.put(f"oss://{bucket}/a", data)
     files.ask("rename", f"oss://{bucket}/a", f"oss://{bucket}/b")
@@ -160,14 +160,14 @@ def test_a_reader_never_mixes_two_versions_but_follows_an_event_file(files, buck
 def test_a_folder_that_stops_half_way_does_not_look_whole(files, minio, bucket, monkeypatch):
     for name in ("saved_model.pb", "variables/variables.index", "variables/variables.data", "assets/words"):
         files.put(f"oss://{bucket}/temp/{name}", b"x")
-    copy_file = S3Place.copy_file
+    copy_file = S3Files.copy_file
 
     def copy_all_but_the_data(source, target):
         if source.key.endswith(".data"):
             raise PermissionError("Access Denied")
         copy_file(source, target)
 
-    monkeypatch.setattr(S3Place, "copy_file", copy_all_but_the_data)
+    monkeypatch.setattr(S3Files, "copy_file", copy_all_but_the_data)
     assert files.refusal("rename", f"oss://{bucket}/temp", f"oss://{bucket}/export").status == wire.PERMISSION_DENIED
     assert minio.filesystem().find(f"{bucket}/export") == [f"{bucket}/export/assets/words"]
     assert len(minio.filesystem().find(f"{bucket}/temp")) == 4

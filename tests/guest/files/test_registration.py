@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pairun.storage.filesystems import resolve
+from tests.support.outside import resolve
 
 SCRIPTS = Path(__file__).with_name("scripts")
 OLD = pytest.mark.runtimes

@@ -1,4 +1,4 @@
-"""A file on its way to S3. An object cannot grow, so each flush has to upload all of it again."""
+"""A file that a task is writing: a local draft, which appears in its bucket when it is published."""
 
 from __future__ import annotations
 
@@ -6,18 +6,42 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO
 
-from pairun.dataservice.files.bucket_path import Draft
+from pairun.storage.base import BLOCK_BYTES, FileSystem
+from pairun.storage.drafts import create_file, draft_path
 
 _PROMPT_FLUSH_BYTES = 1 << 20
 
 
-class S3Draft(Draft):
-    def __init__(self, scratch: str, upload: Callable[[BinaryIO, int], None]) -> None:
-        self._upload = upload
+class FolderDraft:
+    """Lies beside its file and is renamed into place. Later writes then show at once, as TensorBoard expects."""
+
+    def __init__(self, target: str, append: bool) -> None:
+        self._target = target
+        self.path = target if append else draft_path(os.path.dirname(target))
+        with suppress(FileExistsError):
+            os.close(create_file(self.path))
+
+    def publish(self) -> None:
+        if self.path != self._target:
+            os.replace(self.path, self._target)
+            self.path = self._target
+
+    flush = publish
+
+    def discard(self) -> None:
+        """Frees the draft. What was published stays."""
+        if self.path != self._target:
+            with suppress(FileNotFoundError):
+                os.remove(self.path)
+
+
+class S3Draft:
+    """An object cannot grow, so each flush has to upload all of it again."""
+
+    def __init__(self, target: FileSystem, append: bool, scratch: str) -> None:
+        self._target = target
         self._lock = threading.Lock()
         self._published_size: int | None = None
         self._flushed_size = 0
@@ -25,7 +49,9 @@ class S3Draft(Draft):
         self._timer: threading.Timer | None = None
         os.makedirs(scratch, exist_ok=True)
         descriptor, self.path = tempfile.mkstemp(prefix="draft-", dir=scratch)
-        os.close(descriptor)
+        with open(descriptor, "wb") as file, suppress(FileNotFoundError):
+            if append:
+                file.writelines(target.blocks())
 
     def publish(self) -> None:
         self._flushed_size = os.path.getsize(self.path)
@@ -55,8 +81,9 @@ class S3Draft(Draft):
         with self._lock:
             size, started = self._flushed_size, time.monotonic()
             if size != self._published_size:
-                with open(self.path, "rb") as file:
-                    self._upload(file, size)
+                with open(self.path, "rb") as draft, self._target.writing(size=size) as file:
+                    while block := draft.read(min(BLOCK_BYTES, size - draft.tell())):
+                        file.write(block)
                 self._published_size = size
                 # Uploads then take a tenth of the time at most.
                 self._next_flush = time.monotonic() + min(max(1, 10 * (time.monotonic() - started)), 120)

@@ -1,0 +1,99 @@
+"""What the guest and its agent say to each other. The guest imports this only for mypy, since Python 2 cannot."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+TrainingStyle = Literal["between_graph", "estimator", "sync_replicas", "parameter_server", "collective"]
+
+
+class Milestone(TypedDict):
+    kind: Literal["parked", "unparked", "checkpoint", "rows"]
+
+
+class StyleFound(TypedDict):
+    kind: Literal["style"]
+    style: TrainingStyle
+
+
+class Signalled(TypedDict):
+    kind: Literal["signalled"]
+    signal: int
+
+
+class WriterOpened(TypedDict):
+    kind: Literal["writer"]
+    output: str
+    slice_id: int
+
+
+class Remark(TypedDict):
+    kind: Literal["notice"]
+    text: str
+
+
+Fact = Milestone | StyleFound | Signalled | WriterOpened | Remark
+
+
+class QueueState(TypedDict):
+    """How far a work queue has come, as a checkpoint keeps it."""
+
+    handed_out: int  # every position below this
+    unfinished: Sequence[int]  # those among them that must be handed out again
+    seed: str | None  # of the order of the items, where that is an earlier job's
+
+
+class TakeItem(TypedDict):
+    kind: Literal["take"]
+    attempt: str
+    queue: str
+    items: int
+    finished: Sequence[int]
+
+
+class AskProgress(TypedDict):
+    kind: Literal["progress"]
+    attempt: str
+    queue: str
+    items: int
+
+
+class ResumeQueue(TypedDict):
+    kind: Literal["resume"]
+    attempt: str
+    queue: str
+    progress: QueueState
+
+
+Question = TakeItem | AskProgress | ResumeQueue
+
+
+class QueueReply(TypedDict):
+    item: int | None
+    seed: str | None
+    progress: QueueState | None
+
+
+class Fork(TypedDict):
+    kind: Literal["fork"]
+    id: str
+    name: str
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+    folder: str
+    output: str
+    cgroup: str | None
+
+
+class Forked(TypedDict):
+    kind: Literal["forked"]
+    id: str
+    pid: int
+
+
+class ChildExited(TypedDict):
+    kind: Literal["exited"]
+    pid: int
+    code: int
+
+
+FromForkServer = Forked | ChildExited

@@ -1,0 +1,166 @@
+"""Files in a local or shared folder. As in an object store, a write needs no parent folder."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from stat import S_ISDIR
+from typing import IO, Any
+
+from pairun.storage.base import FileInfo, FileSystem
+from pairun.storage.drafts import DRAFT_PREFIX, drafted, in_folder_of, sync
+
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+_MAX_NAME_BYTES = 255
+
+
+def open_for_arrow(path: str, mode: str = "rb") -> Any:
+    """Arrow would take a name given as text for UTF-8, whatever the locale."""
+    import pyarrow as pa
+
+    return pa.OSFile(os.fsencode(path), mode)
+
+
+class LocalFiles(FileSystem):
+    def __init__(self, root: str, durable: bool = False) -> None:
+        """If `durable`, each change has reached the disk when its call returns."""
+        self.root = root.rstrip("/") or "/"
+        self._durable = durable
+
+    def local_path(self, path: str = "") -> str:
+        return self.full(path)
+
+    def info(self, path: str = "") -> FileInfo | None:
+        try:
+            status = os.stat(self.full(path))
+        except _ABSENT:
+            return None
+        if S_ISDIR(status.st_mode):
+            return FileInfo(path, modified=status.st_mtime)
+        return FileInfo(path, status.st_size, f"{status.st_size}-{status.st_mtime_ns}", status.st_mtime)
+
+    def children(self, folder: str = "", starting_with: str = "") -> list[FileInfo]:
+        return list(filter(None, (self.info(os.path.join(folder, name)) for name in self.names(folder, starting_with))))
+
+    def names(self, folder: str = "", starting_with: str = "") -> dict[str, bool]:
+        entries = (entry for entry in self._entries(folder) if entry.name.startswith(starting_with))
+        return {entry.name: entry.is_dir() for entry in entries if not entry.name.startswith(DRAFT_PREFIX)}
+
+    def files(self, folder: str = "", follow_links: bool = False) -> list[FileInfo]:
+        return list(self._walk(folder, follow_links, frozenset()))
+
+    def _walk(self, folder: str, follow_links: bool, ancestors: frozenset[str]) -> Iterator[FileInfo]:
+        """It follows no link back into a folder that it came through. Pipes and broken links are no files."""
+        real = os.path.realpath(self.full(folder)) if follow_links else folder
+        for entry in () if real in ancestors else self._entries(folder):
+            path = os.path.join(folder, entry.name)
+            if entry.is_dir(follow_symlinks=follow_links):
+                yield from self._walk(path, follow_links, ancestors | {real})
+            elif (entry.is_file() or entry.is_dir()) and (file := self.info(path)):
+                yield file
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.full(folder)) as entries:
+                return list(entries)
+        except _ABSENT:
+            return []
+
+    def open(self, path: str = "") -> IO[bytes]:
+        return open(self.full(path), "rb")
+
+    def open_ranges(self, file: FileInfo, wanted: Sequence[tuple[int, int]] = ()) -> Any:
+        return open_for_arrow(self.full(file.path))
+
+    def check_can_change(self, folder: str) -> None:
+        path = self.full(folder)
+        if any(len(os.fsencode(name)) > _MAX_NAME_BYTES for name in folder.split("/")):
+            raise OSError(errno.ENAMETOOLONG, f"a name in {folder} is too long for a folder")
+        while not os.path.lexists(path):
+            path = os.path.dirname(path)
+        if not (os.path.isdir(path) and os.access(path, os.W_OK | os.X_OK)):
+            raise OSError(errno.EACCES, f"{path} is not a folder that can be written")
+
+    def writing(self, path: str = "", size: int = 0) -> AbstractContextManager[IO[bytes]]:
+        return drafted(self.full(path), durable=self._durable, give_name=os.rename)
+
+    def create(self, path: str, data: bytes) -> bool:
+        try:
+            with drafted(self.full(path), durable=self._durable, give_name=os.link) as file:
+                file.write(data)
+        except FileExistsError:
+            # Over NFS a link that was made can be reported as a clash with itself.
+            return self.read(path) == data
+        except OSError as error:
+            if error.errno in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+                raise OSError(error.errno, "its file system makes no hard links, which a commit needs") from None
+            raise
+        return True
+
+    def duplicate(self, source: str, target: str) -> None:
+        with suppress(FileExistsError):
+            self._give_name(os.link, os.path.realpath(self.full(source)), self.full(target))
+
+    def place(self, source: str, target: str) -> None:
+        self.move(source, target)
+
+    def take(self, local_file: str, path: str) -> None:
+        self._sync(local_file)
+        self.move(local_file, path)
+
+    def move(self, source: str, target: str) -> None:
+        """A file or a folder."""
+        try:
+            self._give_name(os.rename, self.full(source), self.full(target))
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            # The two lie on different disks, by a mount or a link.
+            if os.path.isdir(self.full(source)):
+                shutil.copytree(self.full(source), self.full(target), symlinks=True, dirs_exist_ok=True)
+                self.remove_tree(source)
+            else:
+                self.copy(source, target)
+                self.remove(source)
+
+    def make_folder(self) -> None:
+        os.makedirs(self.root, exist_ok=True)
+
+    def remove_empty_folder(self) -> None:
+        os.rmdir(self.root)
+
+    def remove(self, path: str = "") -> None:
+        with suppress(*_ABSENT):
+            os.unlink(self.full(path))
+
+    def delete(self, paths: Sequence[str]) -> None:
+        super().delete(paths)
+        for folder in sorted({os.path.dirname(path) for path in paths}, reverse=True):
+            self._sync(self.full(folder))
+            with suppress(OSError):
+                while "/" in folder:
+                    os.rmdir(self.full(folder))
+                    folder = os.path.dirname(folder)
+
+    def remove_tree(self, folder: str = "") -> None:
+        def unless_gone(_call: object, _path: str, failure: Any) -> None:
+            if not isinstance(failure[1], FileNotFoundError):
+                raise failure[1]
+
+        if os.path.islink(self.full(folder)):
+            self.remove(folder)
+        else:
+            shutil.rmtree(self.full(folder), onerror=unless_gone)
+
+    def _give_name(self, operation: Callable[[str, str], None], source: str, target: str) -> None:
+        os.stat(source)  # so that no folder is made for a file that is gone
+        in_folder_of(target, lambda: operation(source, target))
+        self._sync(os.path.dirname(target))
+
+    def _sync(self, path: str) -> None:
+        if self._durable:
+            with suppress(*_ABSENT):
+                sync(path)

@@ -6,14 +6,28 @@ PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test test-cold test-wheel lint bench chaos
+.PHONY: demo test test-unit test-system test-debian-python test-cold test-wheel lint bench chaos
 
 demo: $(READY)
 	$(BIN)/pairun demo
 
 test: $(READY)
-	bash tests/support/system_packages.sh
 	$(PYTEST) $(ARGS)
+
+test-unit: $(READY)
+	$(PYTEST) -m unit $(ARGS)
+
+# Needs root. It installs Debian packages, and starts a real Slurm in private namespaces.
+test-system: $(READY)
+	bash tests/support/system_packages.sh
+	$(PYTEST) -m system $(ARGS)
+
+# Debian 12's Python, 3.11.2, has bugs that later ones lack. It borrows the packages of a .venv that is 3.11 too.
+test-debian-python: $(READY)
+	/usr/bin/python3 -m venv --without-pip .tools/debian-python
+	echo "import site; site.addsitedir('$(abspath $(VENV))/lib/python3.11/site-packages')" \
+		> .tools/debian-python/lib/python3.11/site-packages/borrowed.pth
+	.tools/debian-python/bin/python -m pytest -n 2 -m unit $(ARGS)
 
 test-cold: $(READY)
 	PAIRUN_FORK=false $(PYTEST) tests/scenarios $(ARGS)

@@ -3,12 +3,15 @@
 #     docker compose -f docker/compose.yaml up
 name: pairun-demo
 
-# MinIO no longer publishes images. This is a community build of its AGPL source; docs/docker.md has the details.
-x-minio-image: &minio-image ${MINIO_IMAGE:-pgsty/minio:RELEASE.2026-08-04T00-00-00Z}
+x-minio-image: &minio-image ${MINIO_IMAGE:-pairun-minio:local}
 
 services:
   minio:
     image: *minio-image
+    build:
+      context: ..
+      dockerfile: docker/minio.Dockerfile
+      args: [PYTHON_IMAGE, PIP_INDEX_URL, CONDA_CHANNEL]
     command: [server, /data, --console-address, ":9001"]
     environment:
       MINIO_ROOT_USER: &access-key ${MINIO_ROOT_USER:-pairun}

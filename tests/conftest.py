@@ -2,11 +2,14 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".tools/cache")
+# What the tests download and build stays in the checkout.
+TOOLS = Path(__file__).parents[1] / ".tools"
+os.environ.update(XDG_CACHE_HOME=str(TOOLS / "cache"), CONDA_PKGS_DIRS=str(TOOLS / "cache/conda"))
 
 # `nohup` and a shell's `&` ignore these, and every process that a test starts and signals would inherit that.
 for number in (signal.SIGHUP, signal.SIGINT):
@@ -29,3 +32,15 @@ pytest_plugins = [
     "tests.support.plain_jobs",
     "tests.support.warehouses",
 ]
+
+_SLOW_FIXTURES = {"site", "any_site", "minio", "tf112_py27", "tf112_py36", "tf115_py37"}
+_SLOW_PARAMETERS = {"s3", "minio", "local", "slurm", "lsf", "kubernetes", *_SLOW_FIXTURES}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        is_slow = _SLOW_FIXTURES.intersection(item.fixturenames) or _SLOW_PARAMETERS.intersection(map(str, parameters))
+        if not is_slow and not any(map(item.get_closest_marker, ("system", "docker", "kubernetes", "runtimes"))):
+            item.add_marker("unit")

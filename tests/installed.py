@@ -27,7 +27,8 @@ def main():
         (wheel,) = work.glob("pairun-*.whl")
         with zipfile.ZipFile(wheel) as archive:
             names = archive.namelist()
-        assert "pairun/guest/native/libpairun.so" in names and any(name.endswith(".lark") for name in names), names
+        needed = ["guest/native/libpairun.so", "grammar/statements.lark", "xflow/sandbox.lua"]
+        assert all(f"pairun/{name}" in names for name in needed), names
         # With no extras, so that a dependency that only the tests bring in is missed.
         run(*pip, "install", "--constraint", CHECKOUT / "constraints.txt", wheel)
         shutil.rmtree(source)

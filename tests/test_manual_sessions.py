@@ -24,6 +24,11 @@ def test_the_examples_of(site, page):
         run_in(site, command)
 
 
+def test_the_example_toolkit(site):
+    (site.root / "fixtures").symlink_to(Path(__file__).parents[1] / "fixtures")
+    run_in(site, ["bash", "-ec", examples("console.md", "sh")[0]])
+
+
 def test_the_readmes_first_job(site):
     checkout = Path(__file__).parents[1]
     (site.root / "fixtures").symlink_to(checkout / "fixtures")

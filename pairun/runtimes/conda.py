@@ -14,17 +14,7 @@ from pairun.runtimes.tools import run_tool
 
 _CHANNEL = "conda-forge"
 _RATTLER = "py-rattler>=0.28,<0.29"
-# Rattler is the conda project's own installer library.
-_CREATE_WITH_RATTLER = """
-import asyncio, os, sys, rattler
-
-async def create(prefix, channel, *specs):
-    records = await rattler.solve([channel], specs, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, show_progress=False)
-
-asyncio.run(create(*sys.argv[1:]))
-os._exit(0)  # its threads can crash an interpreter that is shutting down
-"""
+_CREATE_WITH_RATTLER = os.path.join(os.path.dirname(__file__), "rattler_create.py")
 
 
 def find_conda() -> str | None:
@@ -42,7 +32,7 @@ def create_environment(prefix: str, specs: Sequence[str], settings: Settings) ->
         return
     try:
         rattler = fetch_package(_RATTLER, sys.version_info[:2], settings)
-        command = [sys.executable, "-c", _CREATE_WITH_RATTLER, prefix, _CHANNEL, *specs]
+        command = [sys.executable, "-P", _CREATE_WITH_RATTLER, prefix, _CHANNEL, *specs]
         run_tool(command, failure, variables={"PYTHONPATH": rattler})
     except PairunError as error:
         hint = "micromamba, mamba or conda on PATH would be used instead, with your .condarc and its mirrors"

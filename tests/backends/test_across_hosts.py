@@ -16,6 +16,8 @@ from tests.support.remote_job import PROGRAM
 from tests.support.scheduler import role
 from tests.support.site import PAIRUN, wait_for
 
+pytestmark = pytest.mark.system
+
 HUB, PORT = "10.77.0.1", 7000
 SLEEPER = "import time; print('asleep'); time.sleep(1000)"
 

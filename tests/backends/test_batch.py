@@ -11,6 +11,8 @@ import pytest
 from tests.support.scheduler import PROBE, probed, role, write_profile
 from tests.support.site import wait_for
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture(params=["slurm", "lsf"])
 def batch(request):

@@ -8,15 +8,16 @@ import pytest
 from tests.support.scheduler import PROBE, probed, role
 from tests.support.site import wait_for
 
+BATCH = [pytest.param(name, marks=pytest.mark.system) for name in ("slurm", "lsf")]
 KUBERNETES = pytest.param("kubernetes", marks=pytest.mark.kubernetes)
 
 
-@pytest.fixture(params=["local", "slurm", "lsf", KUBERNETES])
+@pytest.fixture(params=["local", *BATCH, KUBERNETES])
 def anywhere(request):
     return request.getfixturevalue("site" if request.param == "local" else f"{request.param}_site")
 
 
-@pytest.fixture(params=["slurm", "lsf", KUBERNETES])
+@pytest.fixture(params=[*BATCH, KUBERNETES])
 def scheduled(request):
     return request.getfixturevalue(f"{request.param}_site")
 

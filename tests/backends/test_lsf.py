@@ -13,6 +13,8 @@ from tests.support.box import require
 from tests.support.scheduler import PROBE, probed, role, write_profile
 from tests.support.site import Outcome, wait_for
 
+pytestmark = pytest.mark.system
+
 
 def places(outcome):
     keys = ("STAND_IN_HOST", "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS")

@@ -10,6 +10,8 @@ from pairun.backends.slurm import BACKEND, parse_counts, parse_state
 from tests.support.scheduler import PROBE, probed, role, write_profile
 from tests.support.site import PAIRUN, Outcome, wait_for
 
+pytestmark = pytest.mark.system
+
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 # Keeps every task alive until all have been seen, since a job that has succeeded stops its ps.

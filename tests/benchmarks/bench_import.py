@@ -1,4 +1,4 @@
-"""Memory and time of `pairun table import` and `export` as the file grows tenfold.
+"""Memory and time of `pairun table import`, `tunnel upload` and `export` as the file grows tenfold.
 
 Arguments: the two sizes in GB (default: 0.1 1), as in `python -m tests.benchmarks.bench_import 1 10`.
 """
@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.growth import measure, report_growth
+from tests.benchmarks.harness import report
 
 _PAIRUN = "from pairun.cli.main import main; assert main() == 0"
 
@@ -38,6 +39,8 @@ def main(sizes=(0.1, 1)):
             file = Path(folder, "clicks.csv")
             size = write_clicks(file, gigabytes * 1e9)
             uses = {"import": measure(folder, _PAIRUN, "table", "import", str(file), "clicks")}
+            upload = f"create table more like clicks; tunnel upload {file} more -h true; drop table more;"
+            uses["upload"] = measure(folder, _PAIRUN, "-e", upload)
             file.unlink()
             uses["export"] = measure(folder, _PAIRUN, "table", "export", "clicks", os.devnull, "--format", "csv")
         for verb, use in uses.items():
@@ -46,8 +49,10 @@ def main(sizes=(0.1, 1)):
         results.append((size, uses))
     (small_size, small), (large_size, large) = results
     for verb in small:
-        work = f"table {verb}, {sizes[1]:g} GB against {sizes[0]:g} GB"
+        work = f"{verb}, {sizes[1]:g} GB against {sizes[0]:g} GB"
         report_growth(work, small[verb], large[verb], large_size / small_size)
+    ratio = large["upload"].cpu_seconds / large["import"].cpu_seconds
+    report("tunnel upload / table import, CPU time", ratio, "at most 1", ratio <= 1)
 
 
 if __name__ == "__main__":

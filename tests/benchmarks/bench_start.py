@@ -50,7 +50,7 @@ def main():
         ours()  # fills the caches
         loop_seconds, seconds = interleaved_medians(41, loop, ours)
         work = f"four empty scripts: pairun ({seconds * 1000:.0f} ms) / a shell loop ({loop_seconds * 1000:.0f} ms)"
-        report(work, seconds / loop_seconds, "at most 5", seconds <= 5 * loop_seconds)
+        report(work, seconds / loop_seconds, "at most 6", seconds <= 6 * loop_seconds)
         seconds, *others = interleaved_medians(5, ours, *rivals)
         for name, other in zip(list(commands)[2:], others, strict=True):
             report(

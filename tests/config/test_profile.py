@@ -14,7 +14,6 @@ from pairun.base.errors import InputError, PairunError
 from pairun.config.profile import Profile, chosen_profile
 from pairun.config.settings import Settings
 from pairun.runtimes.activation import activate, adopted
-from tests.support.box import require
 from tests.support.manual import examples
 from tests.support.scheduler import PROBE, probed, role, write_profile
 
@@ -87,9 +86,9 @@ def test_the_examples_can_be_rehearsed_away_from_their_site(site, name, expected
     assert [text for text in [*expected, "module load cuda/12.4"] if text not in shown["submission"]] == []
 
 
-@pytest.mark.parametrize("shell", ["bash", "sh", "tcsh"])
+@pytest.mark.parametrize("shell", ["bash", "sh", pytest.param("tcsh", marks=pytest.mark.system)])
 def test_conda_in_each_shell(tmp_path, monkeypatch, shell):
-    require(["tcsh"], ["tcsh"])
+    assert shutil.which(shell)
     prefix = tmp_path / "it's my !env"
     (prefix / "bin").mkdir(parents=True)
     (prefix / "bin/python").symlink_to(sys.executable)

@@ -11,6 +11,8 @@ from tests.support.past_jobs import PastJob
 from tests.support.plain_jobs import cluster
 from tests.support.site import wait_for
 
+pytestmark = pytest.mark.system
+
 MARKUP = "</pre></title>\"'><script>document.title='ran'</script><img src=missing.png><b id=injected>{{7*7}}"
 SAMPLE_OFTEN = {"PAIRUN_WAIT_GRACE_SECONDS": "1"}
 

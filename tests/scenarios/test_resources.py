@@ -60,6 +60,7 @@ def test_pais_defaults_run_anyway_with_one_notice_and_strict_refuses(site, marks
 MEMORY_HOG = """
     if TASK == "ps-0":
         await_mark("worker-0")
+        mark("cgroup", open("/proc/self/cgroup").read())
         hoard = [b"x" * 10**7 for _ in range(40)]
         mark("survived")
         sleep_for_ever()
@@ -68,16 +69,17 @@ MEMORY_HOG = """
 """
 
 
-@pytest.mark.parametrize("cgroups", ["true", "false"])
+@pytest.mark.parametrize("cgroups", [pytest.param("true", marks=pytest.mark.system), "false"])
 def test_passing_the_memory_limit_is_oom(site, marks, cgroups):
     limited = {"ps": {"count": 1, "memory": 150}, "worker": {"count": 1}}
     job = site.run(marks.script(MEMORY_HOG), cluster=limited, env={"PAIRUN_CGROUPS": cgroups})
     assert (job.status, job.json["reason"], job.json["root_cause"]) == (1, "oom", "ps-0"), job
     assert "ps-0 ran out of memory (peak " in job.log and "limit 150 MB)" in job.log
     assert 'raise "memory" under "ps"' in job.log
+    assert (f"pairun-{job.json['id']}-ps-0" in marks["cgroup"]) == (cgroups == "true")
 
 
-@pytest.mark.parametrize("cgroups", ["true", "false"])
+@pytest.mark.parametrize("cgroups", [pytest.param("true", marks=pytest.mark.system), "false"])
 def test_a_plain_kill_is_not_oom(site, marks, cgroups):
     job = site.run(marks.script("die()"), memRequired=150, env={"PAIRUN_CGROUPS": cgroups})
     assert (job.json["reason"], job.json["message"]) == ("error", "worker-0 was killed by SIGKILL")

@@ -4,10 +4,14 @@
 .tools/containers, which may be deleted at any time.
 """
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
+import urllib.request
+from functools import partial
 from pathlib import Path
 
 from pairun.config.settings import Settings
@@ -27,7 +31,7 @@ _DEBIAN = {  # a program -> its package
 }
 _CONDA = {
     # Later releases build only through buildx, which Debian 12 lacks.
-    "docker": ["docker-compose=2", "minio-client"],
+    "docker": ["docker-compose=2"],
     "kubernetes": ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "coredns"],
 }
 
@@ -55,6 +59,7 @@ def install(groups):
         _once(CACHE / group, _CONDA[group], lambda into, specs: create_environment(str(into), specs, settings))
     _once(PYTHON_ROOT, ["python3", "python3-venv"], _bootstrap)
     _download_wheels()
+    _once(WHEELHOUSE / "conda", ["minio-server", "minio-client"], partial(_mirror_conda, settings))
 
 
 def _once(folder, contents, fill):
@@ -76,10 +81,25 @@ def _bootstrap(folder, packages):
     shutil.rmtree(folder / "var/cache/apt/archives")
 
 
+def _mirror_conda(settings, folder, specs):
+    """A channel with conda-forge's own files of these packages, and of all that they need."""
+    with tempfile.TemporaryDirectory() as scratch:
+        create_environment(f"{scratch}/env", specs, settings)
+        records = [json.loads(path.read_text()) for path in Path(scratch).glob("env/conda-meta/*.json")]
+    for subdir in {"noarch", *(record["subdir"] for record in records)}:
+        (folder / subdir).mkdir(parents=True)
+        index = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": {}}
+        for record in (each for each in records if each["subdir"] == subdir):
+            urllib.request.urlretrieve(record["url"], folder / subdir / record["fn"])
+            facts = {key: record[key] for key in ("name", "version", "build", "build_number", "depends", "sha256")}
+            index["packages.conda" if record["fn"].endswith(".conda") else "packages"][record["fn"]] = facts
+        (folder / subdir / "repodata.json").write_text(json.dumps(index))
+
+
 def _download_wheels():
     receipt = WHEELHOUSE.with_suffix(".done")
     present = receipt.read_text().split() if receipt.exists() and WHEELHOUSE.exists() else []
-    pins = [*(REPOSITORY / "constraints.txt").read_text().split(), "ziglang"]
+    pins = [*(REPOSITORY / "constraints.txt").read_text().split(), "ziglang", "py-rattler<0.29"]
     if missing := [pin for pin in pins if pin not in present]:
         print(f"downloading {len(missing)} wheels", flush=True)
         options = ["--quiet", "--dest", WHEELHOUSE, "--no-deps", "--python-version", "3.11", "--only-binary", ":all:"]

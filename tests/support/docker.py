@@ -1,4 +1,4 @@
-"""A private Docker engine. No image can be pulled in a box, so stand-ins for the two base images are imported."""
+"""A private Docker engine. No image can be pulled in a box, so a stand-in for the base image is imported."""
 
 import fcntl
 import hashlib
@@ -9,11 +9,9 @@ import subprocess
 import sys
 import tarfile
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.support.container_tools import CACHE, PYTHON_ROOT, REPOSITORY, WHEELHOUSE, program
 from tests.support.daemons import Daemons
-from tests.support.minio import minio_program
 
 IMAGE = "pairun:local"
 BUILD_SECONDS = 3000
@@ -31,6 +29,7 @@ class Engine:
             "DOCKER_HOST": "unix:///run/docker.sock",  # the box has a /run of its own
             "DOCKER_CONFIG": str(folder / "client"),
             "DOCKER_BUILDKIT": "0",
+            "CONDA_CHANNEL": f"http://{_BRIDGE}:{_WHEELS_PORT}/conda",
         }
         # A newer client, as on PATH, may refuse an old engine.
         self._client = shutil.which("docker", path=f"/usr/bin:{os.environ['PATH']}")
@@ -44,28 +43,20 @@ class Engine:
     def inspect(self, name):
         return json.loads(self.docker("inspect", name).stdout)[0]
 
-    def import_bases(self):
-        """The images are kept between runs, so that the layers built on them are too."""
-        pip_conf = self._folder / "pip.conf"
-        pip_conf.write_text(_PIP_CONF)
-        programs = {"usr/bin/minio": minio_program(), "usr/bin/mc": program("mc")}
-        self.env["PYTHON_IMAGE"] = self._import("python", {"etc/pip.conf": pip_conf}, 'CMD ["python3"]')
-        self.env["MINIO_IMAGE"] = self._import("minio", programs, 'ENTRYPOINT ["minio"]')
+    def import_base(self):
+        """The image is kept between runs, so that the layers built on it are too."""
+        state = repr([PYTHON_ROOT.stat().st_mtime, _PIP_CONF]).encode()
+        image = self.env["PYTHON_IMAGE"] = f"stand-in/python:{hashlib.sha256(state).hexdigest()[:12]}"
+        if self.docker("image", "inspect", image, check=False).returncode:
+            (pip_conf := self._folder / "pip.conf").write_text(_PIP_CONF)
+            with tarfile.open(path := self._folder / "root.tar", "w") as archive:
+                archive.add(PYTHON_ROOT, ".")
+                archive.add(pip_conf, "etc/pip.conf")
+            self.docker("import", "-c", "ENV PATH=/usr/sbin:/usr/bin", "-c", 'CMD ["python3"]', path, image)
+            path.unlink()
 
     def build(self):
         self.docker("build", "-f", "docker/Dockerfile", "-t", IMAGE, "--build-arg", "PYTHON_IMAGE", ".")
-
-    def _import(self, name, files, instruction):
-        state = [PYTHON_ROOT.stat().st_mtime, instruction, *(Path(file).stat().st_size for file in files.values())]
-        image = f"stand-in/{name}:{hashlib.sha256(repr(state).encode()).hexdigest()[:12]}"
-        if self.docker("image", "inspect", image, check=False).returncode:
-            with tarfile.open(path := self._folder / "root.tar", "w") as archive:
-                archive.add(PYTHON_ROOT, ".")
-                for target, source in files.items():
-                    archive.add(os.path.realpath(source), target)
-            self.docker("import", "-c", "ENV PATH=/usr/sbin:/usr/bin", "-c", instruction, path, image)
-            path.unlink()
-        return image
 
     def _run(self, command, check=True, env=None):
         """Both streams are in `stdout`."""
@@ -86,6 +77,6 @@ def running_docker(folder):
         daemons.start("dockerd", "--config-file", folder / "daemon.json")
         daemons.wait_until(lambda: engine.docker("info", check=False).returncode == 0)
         daemons.start(sys.executable, "-m", "http.server", "--bind", _BRIDGE, "--directory", WHEELHOUSE, _WHEELS_PORT)
-        engine.import_bases()
+        engine.import_base()
         yield engine
         engine.docker("image", "prune", "--force")

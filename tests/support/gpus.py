@@ -1,6 +1,8 @@
 """Stand-in GPUs: the real nvidia-ml-py, loading a fake NVML library."""
 
+import shutil
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -33,7 +35,10 @@ class FakeGpus:
 def fake_nvml_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nvml")
     source = Path(__file__).with_name("fake_nvml.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", source], check=True)
+    compiler = ["cc"] if shutil.which("cc") else [sys.executable, "-m", "ziglang", "cc"]
+    if compiler != ["cc"]:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "ziglang"], check=True)
+    subprocess.run([*compiler, "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", source], check=True)
     return folder
 
 

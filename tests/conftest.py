@@ -41,6 +41,9 @@ _SLOW_PARAMETERS = {"s3", "minio", "local", "slurm", "lsf", "kubernetes", *_SLOW
 def pytest_collection_modifyitems(items):
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        is_slow = _SLOW_FIXTURES.intersection(item.fixturenames) or _SLOW_PARAMETERS.intersection(map(str, parameters))
-        if not is_slow and not any(map(item.get_closest_marker, ("system", "docker", "kubernetes", "runtimes"))):
+        words = {each for each in parameters if isinstance(each, str)}
+        is_slow = _SLOW_FIXTURES.intersection(item.fixturenames) or words & _SLOW_PARAMETERS
+        if not is_slow and not any(
+            map(item.get_closest_marker, ("slow", "system", "docker", "kubernetes", "runtimes"))
+        ):
             item.add_marker("unit")

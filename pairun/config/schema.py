@@ -76,7 +76,7 @@ def checked(schema: Any, name: str, value: Any, label: str, folder: str = "") ->
     if not isinstance(value, Mapping):
         raise InputError(f'{label} must be a table, such as [{name}] or {{NAME = "value"}}')
     if kind == Mapping[str, str]:
-        return {item: _text(each, key, f"{label}.{item}", folder) for item, each in value.items()}
+        return {item: _text(each, key, f'{label}."{item}"', folder) for item, each in value.items()}
     if kind == Mapping[str, Mapping[str, Any]] and not all(isinstance(each, Mapping) for each in value.values()):
         raise InputError(f"{label} must hold only tables: [{name}.NAME]")
     return dict(value)

@@ -61,6 +61,8 @@ def _refusal(taken: list[Token], rest: Place) -> InputError:
         return last.error("-D takes a name and a value, as in -Dscript=train.py")
     if taken[-1].type == "TUNNEL_KEY":
         return last.error(f"{last.written} needs a value after it, as in -h true or -fd ','")
+    if taken[-1].type == "QUOTED_OPTION" and "=" not in last.written:
+        return not_an_option(word_at(last))
     if taken[0].type == "PAI" and word and taken[-1].type != "NAMED":
         return not_an_option(word)
     if taken[0].type not in _USAGE:

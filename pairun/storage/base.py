@@ -66,7 +66,7 @@ class FileSystem(ABC):
         return None if found is None or found.is_folder else found
 
     def is_unchanged(self, file: FileInfo) -> bool:
-        found = self.stat(file.path)
+        found = self.info(file.path) if file.is_folder else self.stat(file.path)
         return found is not None and found.stamp == file.stamp
 
     @abstractmethod

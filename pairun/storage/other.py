@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -52,15 +53,11 @@ class FsspecFiles(RemoteFiles):
 
     @contextmanager
     def writing(self, path: str = "", size: int = 0) -> Iterator[IO[bytes]]:
-        file = self._call("open", path, "wb", autocommit=False)
-        try:
-            with file:
-                yield file
-        except BaseException:
-            with suppress(Exception):
-                file.discard()
-            raise
-        file.commit()
+        """Through a local file, since many file systems show a part of what is being written."""
+        with tempfile.NamedTemporaryFile() as file:
+            yield file
+            file.flush()
+            self._retried(partial(self.client.put_file, file.name, self.full(path)))
 
     def write(self, path: str, data: bytes) -> None:
         self._call("pipe_file", path, data)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.scheduler import PROBE, probed, role
 from tests.support.site import wait_for
+from tests.support.xflows import call, install
 
 BATCH = [pytest.param(name, marks=pytest.mark.system) for name in ("slurm", "lsf")]
 KUBERNETES = pytest.param("kubernetes", marks=pytest.mark.kubernetes)
@@ -202,3 +203,11 @@ def test_nothing_leaks_from_an_outer_allocation(scheduled):
     assert not outer.items() & seen.items()
     assert (seen["OMP_NUM_THREADS"], seen["CUDA_VISIBLE_DEVICES"]) == ("1", "")
     assert "PAIRUN_SECRET" not in seen
+
+
+def test_an_xflow_runs_its_job_there(anywhere):
+    script = anywhere.write("say.py", "import sys; print('given', sys.argv[-1])")
+    job = call("tensorflow", script=script, cluster=json.dumps(cluster(1)), userDefinedParameters="${parameters.word}")
+    install(anywhere, [job], required=["word"])
+    done = anywhere.pairun("-name", "flow", "-Dword=hello", "--json", check=0)
+    assert "given hello" in done.stderr and json.loads(done.stdout)["xflow"]["name"] == "flow"

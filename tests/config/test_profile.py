@@ -38,7 +38,7 @@ def test_the_option_wins_over_the_profile_whose_other_keys_then_lapse():
     [
         ("backend = 'slrum'", 'did you mean "slurm"'),
         ("partiton = 'x'", 'unknown key "partiton"; did you mean "partition"'),
-        ("walltime = '1:00'", 'did you mean "time"'),
+        ("tiem = '1:00'", 'did you mean "time"'),
         ("queue = 'gpu'", 'means nothing on the backend local\nit is for backend = "slurm" or "lsf"'),
         ("backend = 'lsf'\nqos = 'high'", '"qos" means nothing on the backend lsf'),
         ("queue = 'a'\npartition = 'b'", "given twice"),
@@ -49,7 +49,7 @@ def test_the_option_wins_over_the_profile_whose_other_keys_then_lapse():
         ("venv = 'env'", "starts with / or ~"),
         ("tasks_per_host = 0", "whole number from 1"),
         ("tasks_per_host = true", "whole number from 1"),
-        ("heterogeneous = 'no'", "true or false"),
+        ("heterogeneous = 'never'", "true or false"),
         ("memory_unit = 'gb'", 'did you mean "GB"'),
         ("env = ['A=1']", "must be a table"),
         ("env = {'A B' = 1}", "not the name of a variable"),

@@ -28,7 +28,7 @@ def test_a_trapped_signal_is_reported_and_the_script_sees_its_own_handler(site):
 
         report = __import__("_pairun.protocol.report").protocol.report
         seen = []
-        report.Reporter.event = lambda self, kind, **details: seen.append((kind, details))
+        report.Reporter.event = lambda self, fact: seen.append(fact)
 
         def handler(number, frame):
             seen.append("handled")
@@ -37,7 +37,7 @@ def test_a_trapped_signal_is_reported_and_the_script_sees_its_own_handler(site):
             signal.signal(number, handler)
             assert signal.getsignal(number) is handler
             signal.raise_signal(number)
-        assert seen == [("signalled", {"signal": 15}), "handled", "handled"], seen
+        assert seen == [{"kind": "signalled", "signal": 15}, "handled", "handled"], seen
 
         if not os.fork():
             signal.raise_signal(signal.SIGTERM)

@@ -1,5 +1,6 @@
 """Each script in scripts/ holds many checks, since a job costs an import of TensorFlow."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 from tests.support.tensorflow_jobs import ALL_RUNTIMES, OLD_RUNTIMES, archive, cluster, runtime_options
 
 SCRIPTS = Path(__file__).parent / "scripts"
+# What the guest patches in other releases, and each of these has under another name or not at all.
+ABSENT = json.loads(Path(__file__).with_name("absent_targets.json").read_text())
 COLD = {"PAIRUN_FORK": "false"}
 
 
@@ -89,3 +92,20 @@ def test_a_private_name_is_explained_on_old_runtimes(site, request, runtime):
     outcome = site.run(script, *runtime_options(request, runtime))
     assert outcome.status == 1
     assert "tf.get_embedding_variable exists only in PAI's own build" in outcome.log
+
+
+@pytest.mark.parametrize("runtime", ALL_RUNTIMES)
+def test_each_patch_lands_unless_that_tensorflow_is_known_to_lack_its_target(site, request, runtime):
+    outcome = site.run(SCRIPTS / "patches_land.py", *runtime_options(request, runtime), env=COLD)
+    assert outcome.status == 0, outcome
+    found = json.loads(re.search(r"patches (.*)", outcome.log)[1])
+    release = {None: "2.22", "tf115_py37": "1.15"}.get(runtime, "1.12")
+    assert found["missing"] == ABSENT[release] and found["landed"] > 50
+
+
+def test_no_patch_is_aimed_at_what_no_release_has():
+    def is_absent(target, absent):
+        return target in absent or target.partition(":")[0] in absent
+
+    targets = {target for absent in ABSENT.values() for target in absent}
+    assert [each for each in targets if all(is_absent(each, absent) for absent in ABSENT.values())] == []

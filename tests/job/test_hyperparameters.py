@@ -1,6 +1,7 @@
 import pytest
 
 from pairun.base.errors import InputError
+from pairun.base.textfiles import decode_text
 from pairun.job.hyperparameters import parse_hyperparameters
 
 LINES = {
@@ -20,7 +21,9 @@ LINES = {
 
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r"), ("gbk", "\n")])
 def test_files_as_people_save_them(encoding, end):
-    assert parse_hyperparameters(end.join(LINES).encode(encoding), "h.txt") == [flag for flag in LINES.values() if flag]
+    assert parse_hyperparameters(decode_text(end.join(LINES).encode(encoding), "h.txt"), "h.txt") == [
+        flag for flag in LINES.values() if flag
+    ]
 
 
 @pytest.mark.parametrize(
@@ -37,4 +40,4 @@ def test_files_as_people_save_them(encoding, end):
 )
 def test_refusals(data, said):
     with pytest.raises(InputError, match=said):
-        parse_hyperparameters(data, "h.txt")
+        parse_hyperparameters(data.decode(), "h.txt")

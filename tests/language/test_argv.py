@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pairun.base.errors import InputError
 from pairun.language.argv import parse_argv
@@ -43,3 +45,10 @@ def test_name_and_project(words):
 def test_refusals(words, said):
     with pytest.raises(InputError, match=said):
         parse_argv(words)
+
+
+@given(
+    st.dictionaries(st.from_regex(r"[A-Za-z][\w.]{0,5}", fullmatch=True), st.text(" \t\n;'\"\\#-=$a{}；", max_size=8))
+)
+def test_any_value_passes_through_the_grammar_unchanged(params):
+    assert parse_argv(["-name", "t", *(f"-D{key}={value}" for key, value in params.items())]).params == params

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pairun.base.errors import InputError
 from pairun.base.secrets import mask_params
-from pairun.base.textfiles import MAX_TEXT_BYTES
+from pairun.base.textfiles import MAX_TEXT_BYTES, decode_argument
 from pairun.language.formatting import format_command
 from pairun.language.statements import AddResource, Pai, Use
 from pairun.language.syntax import MAX_WORDS
@@ -100,7 +100,7 @@ def test_text_with_no_statement():
         ("pai -name t -Da='' x", "needs quotes", "x"),
         ("pai -name t -Da = 1", "no blank", "="),
         ("pai -name t # note", "first on a line", "#"),
-        (r"pai -name t -Da='\ud83d'", "surrogate", r"-Da='\ud83d'"),
+        (r"pai -name t -Da='\ud83d'", "surrogate", r"'\ud83d'"),
         ("pai -name t pai -name u", '";"', "pai"),
         ("set a=b pai -name u", '";"', "pai"),
         ("select 1 pai -name u", '";"', "pai"),
@@ -108,7 +108,7 @@ def test_text_with_no_statement():
         ("-name t", 'starts with "pai"', "-name"),
         ("use a b", "one project", "use a b"),
         ("set a", "key and a value", "set a"),
-        ("add flie a.py", 'did you mean "file"', "add flie a.py"),
+        ("add flie a.py", 'did you mean "file"', "add flie"),
         ("add file a.py as", "write: add", "add file a.py as"),
     ],
 )
@@ -151,7 +151,9 @@ def test_files_as_editors_save_them(tmp_path, encoding):
 
 
 def test_an_argument_that_is_not_utf8():
-    assert commands(os.fsdecode("pai -name t -Da='每日\\t'".encode("gbk")))[0]["params"] == {"a": "每日\t"}
+    assert commands(decode_argument(os.fsdecode("pai -name t -Da='每日训练\\t'".encode("gbk")), "-e"))[0]["params"] == {
+        "a": "每日训练\t"
+    }
 
 
 def test_western_file_is_not_taken_for_chinese(tmp_path):
@@ -185,3 +187,14 @@ def test_any_text_is_read_or_refused(text):
     for start in ("", "pai -name t "):
         with suppress(InputError):
             parse_text(start + text)
+
+
+def test_a_full_width_semicolon_ends_a_statement_only_at_the_end_of_a_line():
+    text = "pai -name t -Da=x；y -Db；\nuse p； -- why\npai -name u -Dc='；'；"
+    assert [each["params"] for each in commands(text)] == [{"a": "x；y", "b": "true"}, {"c": "；"}]
+
+
+def test_tunnels_options_stand_anywhere_and_keep_their_backslashes():
+    (tunnel,) = parse_text(r"TUNNEL u -fd='\t' 'a b.txt' --null-indicator '\N' p.t/ds=1 -h true -- a comment")
+    assert (tunnel.uploads, tunnel.path, tunnel.table) == (True, "a b.txt", "p.t/ds=1")
+    assert [option[:2] for option in tunnel.options] == [("-fd", r"\t"), ("--null-indicator", r"\N"), ("-h", "true")]

@@ -127,7 +127,7 @@ def test_a_job_whose_supervisor_died_after_its_journal_has_succeeded(site, marks
         """
         import os, sys
         if sys.orig_argv[1].endswith("pairun"):
-            from pairun.tables import commit
+            from pairun.warehouse import commit
             decide = commit.commit_job
             commit.commit_job = lambda *arguments: (decide(*arguments), os.kill(os.getpid(), 9))
         """,

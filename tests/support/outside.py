@@ -2,6 +2,7 @@
 
 import os
 
+import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from pairun.storage.filesystems import locate
@@ -12,6 +13,8 @@ def resolve(url, settings):
     target = locate(url, settings).target
     if target.startswith("/"):
         return LocalFileSystem(auto_mkdir=True), target
+    if not target.startswith("s3://"):
+        return fsspec.core.url_to_fs(target)
     import s3fs
 
     key, secret, endpoint = (

@@ -142,7 +142,11 @@ def test_types_layouts_and_overrides(load, text, options, columns, rows):
         ("a\n1e999\n", {}, "does not fit"),
         ("a\n0x10\n", {"types": {"a": "int"}}, "does not fit"),
         ('a,b\n"x"y,1\n', {}, "(?s)line 2, column 1: the quote .* not closed at its end.*--no-quotes"),
-        ("a\nMüller\n".encode("cp1252"), {}, "(?s)line 2, column 2: this is not UTF-8.*--encoding cp1252"),
+        (
+            "a\nMüller\n".encode("cp1252"),
+            {"encoding": "utf8"},
+            "(?s)line 2, column 2: this is not UTF-8.*--encoding cp1252",
+        ),
         ("a\n1\n", {"encoding": "hex"}, "--encoding"),
         ("a\n1\n", {"delimiter": "::"}, "--delimiter"),
         ("name\n1\n", {"types": {"nmae": "int"}}, 'did you mean "name"'),
@@ -167,8 +171,9 @@ LONG = 'id,note\n1,"two\nlines"\n\n' + "".join(f"{number},plain\n" for number in
         (b"500,x,extra\n", "line 503, column 3: the row has 3 cells"),
         (b"500", r'line 503, column 2 \("note"\): the row has 1 cell,'),
         (b'500,"open\n' + b"501,x\n" * 500, "line 503, column 2: the quote that opens this cell is never closed"),
-        (b"500,caf\xe9\n", "line 503, column 8: this is not UTF-8"),
+        ("500,é\n".encode() * 100_000 + b"caf\xe9\n", "line 100503, column 4: this is not UTF-8"),
     ],
+    ids=range(5),
 )
 @pytest.mark.parametrize("name", ["old", "new"])
 def test_a_bad_row_late_in_the_file_changes_nothing(load, folder_warehouse, small_chunks, last_lines, message, name):

@@ -64,7 +64,7 @@ def test_upload_options(site, content, options, rows):
         ('1,"a,b"\n', "", "line 1, column 3"),
         ("1,a\n\n2,b\n", "-cf true", "line 2, column 2"),
         ('1,"a\nb"\nx,c\n', "-cf true", "line 3, column 1"),
-        ('1,a\n2,"b\n', "-cf true", "line 2: a quote"),
+        ('1,a\n2,"b\n', "-cf true", "line 2, column 2: the quote"),
         (b"1,a\n2,\xff\n", "", "line 2, column 2: this is not utf-8"),
         ("1,abcdefgh\n" * 300_000 + "x,b\n", "", "line 300001, column 1"),
         ("x,a\ny,b\n", "-dbr true -mbr 1", "-mbr raises"),

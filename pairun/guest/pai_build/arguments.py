@@ -13,6 +13,7 @@ _STRATEGY_MODULES = [
     package + name + "_strategy"
     for package in ("tensorflow.contrib.distribute.python.", "tensorflow.python.distribute.")
     for name in ("central_storage", "collective_all_reduce", "mirrored", "one_device", "parameter_server")
+    if "contrib" not in package or name != "central_storage"
 ]
 
 

@@ -99,15 +99,22 @@ def _remove_orphans(folder: str) -> None:
             _file_io().delete_file(os.path.join(folder, name))
 
 
+def _graph_of(session: Any) -> Any:
+    try:
+        return getattr(session, "graph", None)
+    except NotImplementedError:  # TF 1.12's object checkpoints pass a wrapper that does not say
+        return _current_graph()
+
+
 @after_import("tensorflow.python.training.saver")
 def _follow_savers(module: Any) -> None:
     @around(module, "Saver.save")
     def save(original: Any, saver: Any, sess: Any, *args: Any, **kwargs: Any) -> Any:
-        return _saving(getattr(sess, "graph", None), lambda: original(saver, sess, *args, **kwargs))
+        return _saving(_graph_of(sess), lambda: original(saver, sess, *args, **kwargs))
 
     @around(module, "Saver.restore")
     def restore(original: Any, saver: Any, sess: Any, save_path: Any) -> Any:
-        _restoring(getattr(sess, "graph", None), save_path)
+        _restoring(_graph_of(sess), save_path)
         return original(saver, sess, save_path)
 
 

@@ -95,7 +95,7 @@ def test_a_refusal_leaves_nothing_in_the_cluster_or_on_s3(api, prepared, minio, 
     ("profile", "complaint"),
     [
         ({"imgae": "x"}, 'unknown key "imgae"; did you mean "image"'),
-        ({"image": ""}, "image must be one line of text"),
+        ({"image": ""}, "image must be text"),
         ({"namespace": "../secrets"}, "namespace must be lower-case letters"),
         ({"keep_seconds": "long"}, "keep_seconds must be a number"),
         ({"pod": "x"}, "pod must be a table"),

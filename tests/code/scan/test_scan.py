@@ -292,6 +292,7 @@ def test_any_text_can_be_scanned(pieces):
     assert Module(("import first\n" + "".join(pieces)).encode(), is_entry=True).imports[0].name == "first"
 
 
+@pytest.mark.slow
 def test_the_list_of_tf1_names_matches_tensorflow():
     root = Path(__file__).parents[3]
     listed = subprocess.run([sys.executable, "-m", "tests.support.tf1_names"], cwd=root, capture_output=True, text=True)

@@ -160,14 +160,14 @@ def test_a_reader_never_mixes_two_versions_but_follows_an_event_file(files, buck
 def test_a_folder_that_stops_half_way_does_not_look_whole(files, minio, bucket, monkeypatch):
     for name in ("saved_model.pb", "variables/variables.index", "variables/variables.data", "assets/words"):
         files.put(f"oss://{bucket}/temp/{name}", b"x")
-    copy_file = S3Files.copy_file
+    copy = S3Files.copy
 
-    def copy_all_but_the_data(source, target):
-        if source.key.endswith(".data"):
+    def copy_all_but_the_data(store, source, target):
+        if source.endswith(".data"):
             raise PermissionError("Access Denied")
-        copy_file(source, target)
+        copy(store, source, target)
 
-    monkeypatch.setattr(S3Files, "copy_file", copy_all_but_the_data)
+    monkeypatch.setattr(S3Files, "copy", copy_all_but_the_data)
     assert files.refusal("rename", f"oss://{bucket}/temp", f"oss://{bucket}/export").status == wire.PERMISSION_DENIED
     assert minio.filesystem().find(f"{bucket}/export") == [f"{bucket}/export/assets/words"]
     assert len(minio.filesystem().find(f"{bucket}/temp")) == 4

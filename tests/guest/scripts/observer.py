@@ -10,9 +10,9 @@ events = []
 _send = report.Reporter.event
 
 
-def _record(reporter, kind, **details):
-    events.append(dict(details, kind=kind))
-    _send(reporter, kind, **details)
+def _record(reporter, fact):
+    events.append(fact)
+    _send(reporter, fact)
 
 
 report.Reporter.event = _record

@@ -3,8 +3,7 @@
 import importlib
 import json
 
-from _pairun import imports, wrapping
-
+imports, wrapping = (importlib.import_module("_pairun." + name) for name in ("imports", "wrapping"))
 landed, missing = [], set()
 replace = wrapping.replace
 

@@ -12,6 +12,8 @@ from tests.guest.tables.scripts.samples import EVERY_TYPE, EVERY_VALUE
 from tests.support.data_host import DataHost
 from tests.support.warehouse import ref
 
+pytestmark = pytest.mark.slow
+
 SCRIPTS = Path(__file__).parent / "scripts"
 
 

@@ -23,11 +23,12 @@ def finished(monkeypatch):
     """Stands in for the supervisor, and notes what each question reported as finished."""
     positions, reported = itertools.count(), []
 
-    def ask(kind, queue, items, finished):
-        reported.append(finished)
-        return {"item": position if (position := next(positions)) < items else None}
+    def ask(question):
+        reported.append(question["finished"])
+        return {"item": position if (position := next(positions)) < question["items"] else None, "seed": None}
 
     monkeypatch.setattr(report, "ask", ask)
+    monkeypatch.setattr("pairun.guest.protocol.context.attempt_id", lambda: "worker-0.1")
     return reported
 
 

@@ -111,7 +111,7 @@ def _rows(statement: Read, settings: Settings) -> Answer:
     schema = _chosen_columns(rows, statement)
     cells: list[tuple[str | None, ...]] = []
     values: list[list[Any]] = []
-    for batch in rows.batches(0, console.row_limit(statement), list(dict.fromkeys(schema.names)), _BATCH_ROWS):
+    for batch in rows.values(0, console.row_limit(statement), list(dict.fromkeys(schema.names)), _BATCH_ROWS):
         texts = (as_text(batch.column(name)).cast(pa.binary()).to_pylist() for name in schema.names)
         cells += zip(
             *([None if each is None else each.decode(errors="backslashreplace") for each in text] for text in texts),

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from pairun.backends.base import backend_named, chosen_backend
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback
-from pairun.base.textfiles import decode_text
+from pairun.base.textfiles import MAX_TEXT_BYTES, decode_text
 from pairun.code.scan.summary import TOO_LARGE, Scan, scan_code
 from pairun.code.staging import Code, stage_code
 from pairun.config.settings import Settings
@@ -16,8 +16,6 @@ from pairun.history.program import program_of
 from pairun.history.spec import Spec
 from pairun.job.model import Job
 from pairun.runtimes.select import Runtime, choose_runtime
-
-MAX_HYPERPARAMETER_BYTES = 2**20
 
 # A check refuses exactly what a run does, and fills the caches as a run does, but changes no table or bucket.
 # A dry run installs nothing, asks no bucket, and lists among its problems what the runtime or scheduler would refuse.
@@ -120,7 +118,7 @@ def _hyperparameters(job: Job, settings: Settings, feedback: Feedback) -> list[s
     from pairun.job.hyperparameters import parse_hyperparameters
     from pairun.storage.filesystems import display, read_small
 
-    data = read_small(job.hyper_parameters, settings, MAX_HYPERPARAMETER_BYTES, "-DhyperParameters", job.oss_host)
+    data = read_small(job.hyper_parameters, settings, MAX_TEXT_BYTES, "-DhyperParameters", job.oss_host)
     origin = display(job.hyper_parameters)
     return parse_hyperparameters(decode_text(data, origin, settings.encoding, feedback), origin)
 

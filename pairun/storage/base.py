@@ -104,6 +104,9 @@ class FileSystem(ABC):
     def check_can_change(self, folder: str) -> None:  # noqa: B027 - most stores cannot tell beforehand
         """Raises OSError if files surely cannot be put in `folder`, or taken from it."""
 
+    def check_can_remove(self, paths: Sequence[str]) -> None:  # noqa: B027
+        """Raises OSError if a folder that can be changed still protects one of these."""
+
     @abstractmethod
     def writing(self, path: str = "", size: int = 0) -> AbstractContextManager[IO[bytes]]:
         """The file appears, or replaces an older one, only once it is whole. `size` is a hint."""

@@ -7,7 +7,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from stat import S_ISDIR
+from stat import S_ISDIR, S_ISVTX
 from typing import IO, Any
 
 from pairun.storage.base import FileInfo, FileSystem
@@ -82,7 +82,14 @@ class LocalFiles(FileSystem):
         while not os.path.lexists(path):
             path = os.path.dirname(path)
         if not (os.path.isdir(path) and os.access(path, os.W_OK | os.X_OK)):
-            raise OSError(errno.EACCES, f"{path} is not a folder that can be written")
+            raise OSError(errno.EACCES, f"{path} is not a folder that can be written by this user")
+
+    def check_can_remove(self, paths: Sequence[str]) -> None:
+        for path in map(self.full, paths) if os.geteuid() else ():
+            with suppress(*_ABSENT):
+                folder = os.stat(os.path.dirname(path))
+                if folder.st_mode & S_ISVTX and os.geteuid() not in (folder.st_uid, os.lstat(path).st_uid):
+                    raise OSError(errno.EPERM, f"{path} is another user's, in a folder with the sticky bit")
 
     def writing(self, path: str = "", size: int = 0) -> AbstractContextManager[IO[bytes]]:
         return drafted(self.full(path), durable=self._durable, give_name=os.rename)
@@ -105,7 +112,10 @@ class LocalFiles(FileSystem):
             self._give_name(os.link, os.path.realpath(self.full(source)), self.full(target))
 
     def place(self, source: str, target: str) -> None:
-        self.move(source, target)
+        try:
+            self.move(source, target)
+        except PermissionError:  # another user's staged file can be read, but not moved
+            self.copy(source, target)
 
     def take(self, local_file: str, path: str) -> None:
         self._sync(local_file)

@@ -34,6 +34,9 @@ class Overlay(FileSystem):
     def check_can_change(self, folder: str) -> None:
         self._real.check_can_change(folder)
 
+    def check_can_remove(self, paths: Sequence[str]) -> None:
+        self._real.check_can_remove(paths)
+
     def info(self, path: str = "") -> FileInfo | None:
         if path not in self._changes:
             return self._real.stat(path)

@@ -29,7 +29,7 @@ _BATCH_ROWS = 8192
 def first_rows(table: TableRef, count: int, settings: Settings) -> pa.Table:
     rows = Inputs({}, settings, patient=False).open([table.url])
     columns = _columns(rows, table)
-    return pa.Table.from_batches(rows.batches(0, count, columns, _BATCH_ROWS), rows.schema_of(columns))
+    return pa.Table.from_batches(rows.values(0, count, columns, _BATCH_ROWS), rows.schema_of(columns))
 
 
 def export_table(
@@ -55,7 +55,7 @@ def export_table(
         with storage_errors(f"cannot write {display(target)}"):
             with (
                 whole_file(target, settings) as file,
-                closing(batches_with_progress(rows, schema.names, feedback)) as batches,
+                closing(batches_with_progress(rows, schema.names, feedback, file_format != "parquet")) as batches,
             ):
                 types = _write(batches, schema, file, file_format, for_excel)
             if file_format != "parquet" and not is_stream(target, settings):
@@ -68,9 +68,11 @@ def _columns(rows: Input, table: TableRef) -> list[str]:
     return [*rows.schema.names, *(key for key in rows.keys if key not in dict(table.partition))]
 
 
-def batches_with_progress(rows: Input, columns: list[str], feedback: Feedback) -> Generator[pa.RecordBatch]:
+def batches_with_progress(
+    rows: Input, columns: list[str], feedback: Feedback, as_text: bool = True
+) -> Generator[pa.RecordBatch]:
     with feedback.transfer(f"exporting {rows.name}", rows.stored_bytes) as advance:
-        for batch in rows.batches(0, rows.row_count, columns, _BATCH_ROWS):
+        for batch in (rows.values if as_text else rows.batches)(0, rows.row_count, columns, _BATCH_ROWS):
             yield batch
             advance(rows.stored_bytes * batch.num_rows // rows.row_count)
 

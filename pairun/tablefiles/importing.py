@@ -29,7 +29,7 @@ from pairun.warehouse.staging import StagedFiles
 from pairun.warehouse.store import open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder
 from pairun.warehouse.types import describe_columns, parse_type, plain_schema, type_name
-from pairun.warehouse.urls import TableRef
+from pairun.warehouse.urls import TableRef, spelt
 
 _DETECT_EVERYTHING = ImportOptions()
 _NOT_TABLES = {
@@ -80,12 +80,10 @@ def import_table(
 
 
 def _columns_now(folder: TableFolder, table: TableRef, overwrite: bool) -> pa.Schema | None:
-    if not folder.exists:
-        return None
     folder.check_writable(table.partition)
     if not overwrite and (count := folder.rows(table.partition)):
         raise InputError(f"{table.label} already has rows ({count:,})\nto replace them, add --overwrite")
-    return folder.schema(table.partition)
+    return folder.schema_for_writing(table.partition)
 
 
 def _open_rows(
@@ -178,7 +176,8 @@ def _check_partition_columns(batch: pa.RecordBatch, table: TableRef, rows: Rows)
     values = dict(table.partition)
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if name.lower() in values:
-            for other in set(pc.unique(column.cast(pa.string())).to_pylist()) - {values[name.lower()]}:
+            found = pc.unique(column.cast(pa.string())).to_pylist()
+            for other in (each for each in found if each is None or spelt(each) != values[name.lower()]):
                 raise InputError(
                     f'{rows.source.name} has rows with {shown(other)} in column "{name}", '
                     f"which do not belong in partition {table.label}"

@@ -11,9 +11,9 @@ from pairun.storage.base import FileInfo
 from pairun.storage.failures import storage_errors
 from pairun.tablefiles.rows import Declared, Rows
 from pairun.tablefiles.source import Source
-from pairun.warehouse import layout
+from pairun.warehouse import layout, members
 from pairun.warehouse.conform import Mismatch, conform, schema_of_files
-from pairun.warehouse.parquet_reader import open_parquet, parquet_errors, read_whole_file
+from pairun.warehouse.parquet_reader import footer_of, open_parquet, parquet_errors, read_whole_file
 from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS
 from pairun.warehouse.types import plain_schema
 from pairun.warehouse.urls import Partition
@@ -39,10 +39,9 @@ class ParquetRows(Rows):
         if not source.info.is_folder:
             source.uncompress()
             return {source.info: ()}
-        inside = [file for file in source.files.files() if layout.is_data_file(file.path)]
+        inside = members.parquet_files(source.files)
         if not inside:
-            raise InputError(f"{source.name} is a folder with no .parquet file; name a file in it")
-        inside.sort(key=lambda file: layout.natural_order(file.path))
+            raise InputError(f"{source.name} is a folder with no Parquet file; name a file in it")
         return {file: layout.partition_of(file.path) for file in inside}
 
     def _where(self, file: FileInfo) -> str:
@@ -53,7 +52,7 @@ class ParquetRows(Rows):
         with self.source.files.open_ranges(stored) as file, parquet_errors(self._where(stored)):
             parquet = open_parquet(file)
             self._row_counts[stored] = parquet.metadata.num_rows
-            schema = pa.schema([*plain_schema(parquet.schema_arrow, keys), *((key, pa.string()) for key in keys)])
+            schema = pa.schema([*plain_schema(footer_of(parquet).schema, keys), *((key, pa.string()) for key in keys)])
         self.names = schema.names
         self.check_names()
         return schema

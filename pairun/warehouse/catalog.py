@@ -10,12 +10,12 @@ import pyarrow as pa
 from pairun.base.errors import InputError, PairunError
 from pairun.config.settings import Settings
 from pairun.storage.base import Result
-from pairun.warehouse import layout
+from pairun.warehouse import layout, members
 from pairun.warehouse.commit import temporary_staging
 from pairun.warehouse.journal import Change, Journal
 from pairun.warehouse.overwrite import Overwriter
 from pairun.warehouse.store import open_store, warehouse_errors
-from pairun.warehouse.table_folder import TableFolder, contains, table_names, with_partition_keys
+from pairun.warehouse.table_folder import TableFolder, table_names, with_partition_keys
 from pairun.warehouse.types import declared_schema
 from pairun.warehouse.urls import Partition, TableRef, is_name
 
@@ -68,7 +68,9 @@ def drop_table(table: TableRef, settings: Settings, if_exists: bool = False) -> 
     def prepare(folder: TableFolder, _: Overwriter) -> Change | None:
         if if_exists and not folder.exists:
             return None
-        folder.require()
+        if not folder.exists:
+            folder.require()
+        members.refuse_logged_format(open_store(settings), folder.path, folder.everything)
         return Change(remove=folder.everything)
 
     return _alter(table, settings, prepare)
@@ -76,10 +78,11 @@ def drop_table(table: TableRef, settings: Settings, if_exists: bool = False) -> 
 
 def add_partition(table: TableRef, settings: Settings, if_not_exists: bool = False) -> bool:
     def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
-        folder.require()
+        folder.require(table.partition, may_be_new=True)
         folder.check_writable(table.partition)
         if not folder.files(table.partition):
-            return overwriter.change(folder, {table.partition: ([], folder.schema(table.partition))})
+            schema = folder.schema_for_writing(table.partition) or folder.schema()
+            return overwriter.change(folder, {table.partition: ([], schema)})
         if if_not_exists:
             return None
         raise InputError(f'partition {table.label} already exists\nwrite "add if not exists partition"')
@@ -91,15 +94,14 @@ def drop_partition(table: TableRef, settings: Settings, if_exists: bool = False)
     """Naming only some of the keys drops every partition that has those values."""
 
     def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
-        folder.require()
-        folder.check_keys(table.partition)
+        folder.require(table.partition, may_be_new=True)
         if not table.partition:
             raise InputError(f"name the partition of table {table.name} to drop")
         if if_exists and not folder.files(table.partition):
             return None
         folder.require(table.partition)
-        is_last = all(contains(table.partition, partition) for partition in folder.partitions())
-        add = [_empty_table(folder, overwriter, folder.schema(), folder.keys)] if is_last else []
+        schema = None if folder.has_rows_outside(table.partition) else folder.schema_for_writing(table.partition)
+        add = [_empty_table(folder, overwriter, schema, folder.keys)] if schema else []
         return Change(add, folder.replaced_by(table.partition))
 
     return _alter(table, settings, prepare)

@@ -94,14 +94,13 @@ class _JobOutputs:
 
     def _change_table(self, outputs: Sequence[TableRef]) -> Change | None:
         folder = TableFolder(self._store, outputs[0])
-        new_schema = None if folder.exists else self._new_schema(outputs)
-        if new_schema is not None and not new_schema.names:
+        schemas = [folder.schema_for_writing(output.partition) for output in outputs]
+        if any(schema is None for schema in schemas):
+            schemas = [self._new_schema(outputs)] * len(outputs)
+        if not schemas[0]:
             self.notices.append(f"table {folder.table.name} was not created: it was given no rows to take columns from")
             return None
-        staged = {
-            output.partition: (self._paths[output], folder.schema(output.partition) if folder.exists else new_schema)
-            for output in outputs
-        }
+        staged = {each.partition: (self._paths[each], schema) for each, schema in zip(outputs, schemas, strict=True)}
         return self._overwriter.change(folder, staged)
 
     def _new_schema(self, outputs: Sequence[TableRef]) -> pa.Schema:
@@ -115,6 +114,8 @@ class _JobOutputs:
 
 def _creation_notice(table: TableRef, schema: pa.Schema) -> str:
     created = f"created table {table.name} ({describe_columns(schema)}) from the rows that it was given"
+    if pa.timestamp("ns") in schema.types:
+        created += "; Spark cannot open its nanosecond times, so for Spark declare them as datetime"
     if schema.names[0] != "col0":
         return created
     keys = ", ".join(f"{key} string" for key, _ in table.partition)
@@ -137,7 +138,7 @@ def has_committed(job_id: str, settings: Settings) -> bool:
     journal = Journal(open_store(settings))
     with warehouse_errors(settings, PairunError):
         journal.settle()
-        return journal.rows_committed(job_id) is not None
+        return journal.is_unfinished(job_id) or journal.rows_committed(job_id) is not None
 
 
 def discard_staging(job_id: str, settings: Settings) -> None:
@@ -145,8 +146,9 @@ def discard_staging(job_id: str, settings: Settings) -> None:
     store = open_store(settings)
     with warehouse_errors(settings, PairunError):
         store.remove_tree(layout.reading_folder(job_id))
-        Journal(store).settle()
-        store.remove_tree(layout.staging_folder(job_id))
+        (journal := Journal(store)).settle()
+        if not journal.is_unfinished(job_id):
+            store.remove_tree(layout.staging_folder(job_id))
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """The redo journal through which every change to a table goes.
 
-Creating journal N decides a change. Only who has seen N-1 applied may create N, so at most the last one is pending,
-and whoever finds it pending applies it. Each step of applying may be repeated, by several processes at once.
+Creating journal N decides a change. Only who has tried to finish all earlier ones may create N, and it names those
+that are still unfinished, whose tables nobody may use. Whoever finds one unfinished applies it. Each step of applying
+may be repeated, by several processes at once.
 """
 
 from __future__ import annotations
 
 import json
 import posixpath
+import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from pairun.base.errors import PairunError
+from pairun.base.errors import InputError, PairunError
 from pairun.storage.base import FileInfo, FileSystem
 from pairun.storage.failures import explain, is_outage
 from pairun.warehouse import layout
@@ -35,23 +38,79 @@ class Decision(NamedTuple):
     unapplied: str | None = None  # why the change, though decided, is left for the next user of the warehouse
 
 
+class _Unfinished(NamedTuple):
+    number: int
+    tables: Sequence[str]
+    job_id: str
+
+
+def check_can_finish(store: FileSystem, paths: Sequence[str]) -> None:
+    """Raises OSError if this user could decide a change to `paths`, but not apply it."""
+    for folder in {layout.JOURNAL, layout.COMMITTED, layout.REMOVED, *map(posixpath.dirname, paths)}:
+        store.check_can_change(folder)
+    store.check_can_remove(paths)
+
+
 class Journal:
     def __init__(self, store: FileSystem) -> None:
         self._store = store
-        self._applied = 0
+        self._last = 0
+        self._recent: _Unfinished | None = None
+        self._stuck: dict[int, tuple[_Unfinished, str]] = {}  # each with its cause
 
-    def settle(self) -> int:
-        """Applies the pending journal, if there is one, and gives the last one's number."""
+    def settle(self, tables: Collection[str] = ()) -> int:
+        """Applies what is unfinished, and gives the last journal's number. Refuses if one of `tables` stays stuck."""
         last = self._last_number()
-        if last > self._applied and not self._is_applied(last):
-            self._apply(last, self._read(last))
-        self._applied = last
+        if last > self._last or self._stuck:
+            changes = self._maybe_unfinished(last)
+            self._stuck = {each.number: (each, cause) for each in changes if (cause := self._finish(each.number))}
+        self._last = last
+        for change, cause in self._stuck.values():
+            for table in set(tables).intersection(change.tables):
+                raise InputError(
+                    f"table {table} has a committed change that cannot be finished: {cause}\n"
+                    "mend that, or let a user who may write there run: pairun table ls"
+                )
         return last
+
+    def is_unfinished(self, job_id: str) -> bool:
+        """As of the last `settle`."""
+        return any(change.job_id == job_id for change, _ in self._stuck.values())
+
+    def _maybe_unfinished(self, last: int) -> list[_Unfinished]:
+        done = self._store.stat(layout.done_path(last))
+        if done and not done.size:  # the mark says whether its journal names others
+            return []
+        entry = self._read(last)
+        if entry is None:
+            if self._recent and self._recent.number == last:
+                return [self._recent]
+            raise PairunError(self._loss(last))
+        earlier = [_Unfinished(*each) for each in entry.get("unfinished", ())]
+        return [*earlier, _Unfinished(last, entry["tables"], entry["job_id"])]
+
+    def _finish(self, number: int) -> str | None:
+        """Why it could not."""
+        if self._is_applied(number):
+            return None
+        if (entry := self._read(number)) is None:
+            return self._loss(number)
+        try:
+            self._apply(number, entry)
+        except OSError as error:
+            if is_outage(error):
+                raise
+            return (explain(error) or "").partition("\n")[0] + (f" ({error.filename})" if error.filename else "")
+        return None
+
+    def _loss(self, number: int) -> str:
+        lost, mark = self._store.url(layout.journal_path(number)), self._store.url(layout.done_path(number))
+        return f"{lost} is damaged or gone; restore it, or check the table's files and then make an empty {mark}"
 
     def look(self, tables: Collection[str], observe: Callable[[], Seen]) -> Seen:
         """Calls `observe` until no change to `tables` overlapped the call."""
         while True:
-            before = self.settle()
+            before = self.settle(tables)
             try:
                 seen = observe()
             except (PairunError, FileNotFoundError):
@@ -64,10 +123,7 @@ class Journal:
     def commit(self, job_id: str, tables: Collection[str], prepare: Callable[[], Change | None]) -> Decision | None:
         """Makes the change that `prepare` works out from the present state of `tables`, if there is one to make."""
         while change := self.look(tables, prepare):
-            # A journal that can never be applied would hold up every later one.
-            paths = [*(target for _, target in change.add), *(file.path for file in change.remove)]
-            for folder in {posixpath.dirname(path) for path in paths}:
-                self._store.check_can_change(folder)
+            check_can_finish(self._store, [*(path for _, path in change.add), *(file.path for file in change.remove)])
             entry = {
                 "format": layout.FORMAT,
                 "token": layout.new_token(),
@@ -75,11 +131,11 @@ class Journal:
                 "tables": sorted(tables),
                 **change._asdict(),
             }
-            while not self._decide(self._applied + 1, entry):
-                if self._changed_since(self._applied, tables):
+            while not self._decide(self._last + 1, numbered := self._after_unfinished(entry)):
+                if self._changed_since(self._last, tables):
                     break
             else:
-                return Decision(change, self._try_to_apply(self._applied + 1, entry))
+                return Decision(change, self._try_to_apply(self._last + 1, numbered))
         return None
 
     def rows_committed(self, job_id: str) -> dict[str, int] | None:
@@ -87,9 +143,21 @@ class Journal:
         stored = self._store.read(layout.committed_path(job_id))
         return None if stored is None else dict(json.loads(stored)["rows"])
 
+    def _after_unfinished(self, entry: dict[str, Any]) -> dict[str, Any]:
+        unfinished = [change for change, _ in self._stuck.values()]
+        return {**entry, "format": layout.OVERTAKING_FORMAT, "unfinished": unfinished} if unfinished else entry
+
+    def _start_of_search(self) -> int:
+        """Old journals may have been deleted, so a search from 1 could stop at a gap."""
+        with suppress(ValueError, TypeError):
+            self._recent = _Unfinished(*json.loads(self._store.read(layout.LAST_JOURNAL) or b""))
+            return int(self._recent.number)
+        numbered = (re.search(r"/([0-9]{10})\.(?:json|done)$", file.path) for file in self._store.files(layout.JOURNAL))
+        return max((int(match[1]) for match in numbered if match), default=0)
+
     def _last_number(self) -> int:
-        """Numbers have no gaps, so doubling and halving finds the end without listing them all."""
-        present, step = self._applied, 1
+        """Doubling and halving finds the end without listing them all."""
+        present, step = self._last or self._start_of_search(), 1
         while self._exists(present + step):
             present, step = present + step, step * 2
         while (step := step // 2) > 0:
@@ -98,23 +166,24 @@ class Journal:
         return present
 
     def _exists(self, number: int) -> bool:
-        return self._store.stat(layout.journal_path(number)) is not None
+        return self._store.stat(layout.journal_path(number)) is not None or self._is_applied(number)
 
     def _is_applied(self, number: int) -> bool:
         return self._store.stat(layout.done_path(number)) is not None
 
-    def _read(self, number: int) -> dict[str, Any]:
+    def _read(self, number: int) -> dict[str, Any] | None:
+        """None if it is damaged or gone."""
         path = layout.journal_path(number)
         try:
             entry: dict[str, Any] = json.loads(self._store.read(path) or b"")
-        except ValueError:
-            raise PairunError(f"the journal {self._store.url(path)} is damaged; restore it from a backup") from None
-        layout.check_format(entry["format"], f"the journal {self._store.url(path)}")
-        return entry
+            layout.check_format(entry["format"], f"the journal {self._store.url(path)}", layout.OVERTAKING_FORMAT)
+        except (ValueError, LookupError, TypeError):
+            return None
+        return entry if {"tables", "job_id", "add", "remove", "rows"} <= entry.keys() else None
 
     def _changed_since(self, number: int, tables: Collection[str]) -> bool:
-        later = range(number + 1, self.settle() + 1)
-        return any(table in tables for each in later for table in self._read(each)["tables"])
+        later = map(self._read, range(number + 1, self.settle() + 1))
+        return any(entry is None or not set(tables).isdisjoint(entry["tables"]) for entry in later)
 
     def _decide(self, number: int, entry: dict[str, Any]) -> bool:
         data = json.dumps(entry).encode()
@@ -132,6 +201,9 @@ class Journal:
 
     def _try_to_apply(self, number: int, entry: dict[str, Any]) -> str | None:
         try:
+            with suppress(PermissionError):  # without it the next search only takes longer
+                recent = _Unfinished(number, entry["tables"], entry["job_id"])
+                self._store.write(layout.LAST_JOURNAL, json.dumps(recent).encode())
             is_whole = self._apply(number, entry)
         except Exception as error:
             if (explanation := explain(error)) is None:
@@ -163,8 +235,9 @@ class Journal:
                 store.write(layout.committed_path(entry["job_id"]), json.dumps(record).encode())
         else:
             self._remove(added)
-        store.write(layout.done_path(number), b"")
-        store.delete([source for source, _ in entry["add"]])
+        store.write(layout.done_path(number), b"after unfinished" if "unfinished" in entry else b"")
+        with suppress(PermissionError):  # they may be another user's, for `gc`
+            store.delete([source for source, _ in entry["add"]])
         return is_whole
 
     def _place(self, move: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 PROJECT/TABLE/[KEY=VALUE/...]*.parquet   the tables
 _pairun/journal/N.json, N.done           each change, and the mark that it has been applied
+_pairun/journal/last                     the number and tables of a recent change, where the search for the last starts
 _pairun/committed/JOB                    what a job's journal wrote
 _pairun/removed/GENERATION               the mark that some files of pairun's have been removed for good
 _pairun/reading/JOB/*.json               the files that a running job reads
@@ -21,6 +22,12 @@ from pairun.base.errors import PairunError
 from pairun.warehouse.urls import Partition
 
 FORMAT = 1
+# Of a journal that follows an unfinished one. The first release would never finish that, so it must refuse this.
+OVERTAKING_FORMAT = 2
+JOURNAL = "_pairun/journal"
+LAST_JOURNAL = f"{JOURNAL}/last"
+COMMITTED = "_pairun/committed"
+REMOVED = "_pairun/removed"
 STAGING = "_pairun/staging"
 READING = "_pairun/reading"
 NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -40,15 +47,15 @@ def digest(text: str) -> str:
 
 
 def journal_path(number: int) -> str:
-    return f"_pairun/journal/{number:010d}.json"
+    return f"{JOURNAL}/{number:010d}.json"
 
 
 def done_path(number: int) -> str:
-    return f"_pairun/journal/{number:010d}.done"
+    return f"{JOURNAL}/{number:010d}.done"
 
 
 def committed_path(job_id: str) -> str:
-    return f"_pairun/committed/{_one_name(job_id)}"
+    return f"{COMMITTED}/{_one_name(job_id)}"
 
 
 def staging_folder(job_id: str) -> str:
@@ -93,12 +100,7 @@ def removal_mark(path: str) -> str | None:
     """The files that one change put in one folder are always removed together, so they share a mark."""
     folder, name = posixpath.split(path)
     match = _OWN_FILE.fullmatch(name)
-    return f"_pairun/removed/{match['token']}-{digest(folder)}" if match else None
-
-
-def is_data_file(path_in_table: str) -> bool:
-    is_hidden = any(part.startswith(("_", ".")) for part in path_in_table.split("/"))
-    return not is_hidden and path_in_table.lower().endswith((".parquet", ".parq", ".pq"))
+    return f"{REMOVED}/{match['token']}-{digest(folder)}" if match else None
 
 
 def is_by_product(path: str) -> bool:
@@ -116,11 +118,6 @@ def partition_folder(table_folder: str, partition: Partition) -> str:
     return "/".join([table_folder, *levels])
 
 
-def natural_order(path: str) -> list[str | int]:
-    """Sorts part.2 before part.10."""
-    return [int(run) if index % 2 else run for index, run in enumerate(re.split(r"([0-9]+)", path))]
-
-
-def check_format(stored: int, what: str) -> None:
-    if stored > FORMAT:
+def check_format(stored: int, what: str, newest: int = FORMAT) -> None:
+    if stored > newest:
         raise PairunError(f"{what} was written by a newer pairun (format {stored}); upgrade this one")

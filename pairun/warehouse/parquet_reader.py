@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ def open_parquet(source: Any, footer: pq.FileMetaData | None = None, stream: boo
         source,
         metadata=footer,
         pre_buffer=False,
+        page_checksum_verification=True,
         buffer_size=_STREAM_BUFFER_BYTES if stream else 0,
         # Spark's INT96 times are microseconds, and nanoseconds would wrap around outside the years 1678 to 2261.
         coerce_int96_timestamp_unit="us",
@@ -42,9 +43,29 @@ def parquet_errors(where: str) -> Iterator[None]:
         raise InputError(f"{where} is damaged, or is not a Parquet file: {str(error).strip()}") from error
 
 
+class NamedIndex(NamedTuple):
+    """A column of evenly spaced integers, which pandas keeps only in the file's metadata."""
+
+    name: str
+    values: range
+
+
 class Footer(NamedTuple):
-    schema: pa.Schema
+    schema: pa.Schema  # the named index comes last, as pandas stores any other
     metadata: pq.FileMetaData
+    named_index: NamedIndex | None
+
+
+def footer_of(parquet: pq.ParquetFile) -> Footer:
+    schema = parquet.schema_arrow
+    with suppress(ValueError, LookupError, TypeError):
+        (about,) = schema.pandas_metadata["index_columns"]
+        name, values = about["name"], range(about["start"], about["stop"], about["step"])
+        # A part of a frame keeps the metadata of the whole, which pandas too then ignores.
+        is_whole = len(values) == parquet.metadata.num_rows
+        if isinstance(name, str) and is_whole and name.lower() not in map(str.lower, schema.names):
+            return Footer(schema.append(pa.field(name, pa.int64())), parquet.metadata, NamedIndex(name, values))
+    return Footer(schema, parquet.metadata, None)
 
 
 class Outline(NamedTuple):
@@ -67,12 +88,11 @@ def read_footer(store: FileSystem, file: FileInfo) -> Footer:
         if len(tail) < length < file.size and tail.endswith(b"PAR1"):
             source.seek(file.size - length)
             tail = source.read(length - len(tail)) + tail
-        parquet = open_parquet(pa.BufferReader(b"PAR1" + tail))
-        return Footer(parquet.schema_arrow, parquet.metadata)
+        return footer_of(open_parquet(pa.BufferReader(b"PAR1" + tail)))
 
 
 def read_outline(store: FileSystem, file: FileInfo) -> Outline:
-    schema, metadata = read_footer(store, file)
+    schema, metadata, _ = read_footer(store, file)
     row_groups = tuple(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
     return Outline(_shared(schema.remove_metadata()), row_groups)
 
@@ -91,18 +111,31 @@ def read_row_group(
     spans = _spans(row_group, columns)
     stream = sum(end - start for start, end in spans) > _FETCH_AHEAD_BYTES
     with parquet_errors(store.url(file.path)), store.open_ranges(file, () if stream else spans) as source:
-        parquet = open_parquet(source, footer.metadata, stream)
-        yield from parquet.iter_batches(bounded_rows(row_group, batch_rows), [index], columns, use_threads=False)
+        yield from _batches(open_parquet(source, footer.metadata, stream), footer, index, columns, batch_rows)
 
 
 def read_whole_file(source: Any, where: str, batch_rows: int) -> Iterator[pa.RecordBatch]:
     """A file without rows gives one empty batch, so that its columns are still seen."""
     with parquet_errors(where):
         parquet = open_parquet(source)
-        yield pa.RecordBatch.from_pylist([], schema=parquet.schema_arrow)
+        footer = footer_of(parquet)
+        yield pa.RecordBatch.from_pylist([], schema=footer.schema)
         for index in range(parquet.num_row_groups):
-            rows = bounded_rows(parquet.metadata.row_group(index), batch_rows)
-            yield from parquet.iter_batches(rows, [index], use_threads=False)
+            yield from _batches(parquet, footer, index, None, batch_rows)
+
+
+def _batches(
+    parquet: pq.ParquetFile, footer: Footer, index: int, columns: Sequence[str] | None, batch_rows: int
+) -> Iterator[pa.RecordBatch]:
+    rows, named = bounded_rows(footer.metadata.row_group(index), batch_rows), footer.named_index
+    if named is None or (columns is not None and named.name not in columns):
+        yield from parquet.iter_batches(rows, [index], columns, use_threads=False)
+        return
+    values = named.values[sum(footer.metadata.row_group(each).num_rows for each in range(index)) :]
+    stored = columns and [name for name in columns if name != named.name]
+    for batch in parquet.iter_batches(rows, [index], stored, use_threads=False):
+        yield batch.append_column(named.name, pa.array(values[: batch.num_rows], pa.int64()))
+        values = values[batch.num_rows :]
 
 
 def bounded_rows(row_group: pq.RowGroupMetaData, batch_rows: int) -> int:

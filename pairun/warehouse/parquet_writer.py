@@ -20,7 +20,7 @@ class ParquetSink:
         self.rows = 0
         # A dictionary costs numbers more time than it saves space in row groups of this size.
         text = [field.name for field in schema if pa.types.is_string(field.type)]
-        self._writer = pq.ParquetWriter(file, schema, use_dictionary=text)
+        self._writer = pq.ParquetWriter(file, schema, use_dictionary=text, write_page_checksum=True)
         self._waiting: list[pa.RecordBatch] = []
         self._small_batches = 0
         self._waiting_rows = 0

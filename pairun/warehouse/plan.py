@@ -13,7 +13,7 @@ from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.storage.base import FileSystem
 from pairun.warehouse import layout
-from pairun.warehouse.journal import Journal
+from pairun.warehouse.journal import Journal, check_can_finish
 from pairun.warehouse.kept_inputs import can_read_without_claim, claim_path
 from pairun.warehouse.listing import Listing, list_rows
 from pairun.warehouse.store import has_foreseen_changes, open_store, warehouse_errors
@@ -95,7 +95,9 @@ def _plan_output(store: FileSystem, target: TableRef) -> dict[str, Any]:
     folder = TableFolder(store, target)
     folder.check_writable(target.partition)
     store.check_can_change(folder.folder_for(target.partition))
-    return {"schema": schema_to_text(folder.schema(target.partition)) if folder.exists else None}
+    check_can_finish(store, [file.path for file in folder.replaced_by(target.partition)])
+    schema = folder.schema_for_writing(target.partition)
+    return {"schema": None if schema is None else schema_to_text(schema)}
 
 
 def _check_can_commit(store: FileSystem, job_id: str, feedback: Feedback) -> None:

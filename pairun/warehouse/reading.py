@@ -23,6 +23,7 @@ from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS
 from pairun.warehouse.plan import Plan
 from pairun.warehouse.store import open_store, warehouse_errors
 from pairun.warehouse.table_folder import contains
+from pairun.warehouse.times import check_times
 from pairun.warehouse.types import describe_columns
 from pairun.warehouse.urls import TableRef, parse_table
 
@@ -107,6 +108,12 @@ class Input:
                 for batch in self._files.rows(piece.listed, start + shift, end + shift, stored, batch_rows):
                     yield self._shaped(batch, piece.listed, schema)
                 start = end
+
+    def values(self, start: int, stop: int, columns: Sequence[str], batch_rows: int) -> Iterator[pa.RecordBatch]:
+        """Batches that are about to become text, or Python's objects."""
+        for batch in self.batches(start, stop, columns, batch_rows):
+            check_times(batch, self.name)
+            yield batch
 
     def _shaped(self, batch: pa.RecordBatch, listed: ListedFile, schema: pa.Schema) -> pa.RecordBatch:
         if batch.schema.equals(schema):

@@ -16,14 +16,14 @@ from pairun.storage.base import FileSystem
 from pairun.storage.drafts import create_file
 from pairun.storage.failures import storage_errors
 from pairun.storage.local import LocalFiles, open_for_arrow
-from pairun.warehouse import layout
+from pairun.warehouse import layout, members
 from pairun.warehouse.conform import Mismatch, check_known_columns, conform, merge_schemas
 from pairun.warehouse.parquet_reader import read_whole_file
 from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS, ParquetSink
 from pairun.warehouse.plan import Plan, output_schema, output_url
 from pairun.warehouse.store import open_store
 from pairun.warehouse.types import check_distinct, plain_schema
-from pairun.warehouse.urls import parse_table
+from pairun.warehouse.urls import parse_table, spelt
 
 # Bounds the footer that a writer holds in memory, and the local space that an upload needs.
 FILE_BYTES = 128 << 20
@@ -171,14 +171,15 @@ def adopt_folder(
     scratch: str | None = None,
 ) -> dict[str, Any] | None:
     """Stages the Parquet files that a script left in `folder`. None if it left none."""
-    found = (file.path for file in LocalFiles(os.path.abspath(folder)).files())
-    paths = sorted(filter(layout.is_data_file, found), key=layout.natural_order)
+    paths = [file.path for file in members.parquet_files(LocalFiles(os.path.abspath(folder)))]
     if not paths:
         return None
     writer = StagedWriter(plan, job_id, attempt_id, output, slice_id, settings, scratch)
     try:
         for path in paths:
-            if stray := set(layout.partition_of(path)) - set(parse_table(output).partition):
+            if stray := {(key, spelt(value)) for key, value in layout.partition_of(path)} - set(
+                parse_table(output).partition
+            ):
                 raise PairunError(f"{folder}/{path} lies in a partition by {min(stray)[0]} that {output} does not name")
             with open_for_arrow(f"{folder}/{path}") as source:
                 for batch in read_whole_file(source, f"{folder}/{path}", ROW_GROUP_ROWS):

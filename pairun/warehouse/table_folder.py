@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import posixpath
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import pyarrow as pa
 
 from pairun.base.errors import InputError, did_you_mean
 from pairun.storage.base import FileInfo, FileSystem
-from pairun.warehouse import layout
+from pairun.warehouse import layout, members
 from pairun.warehouse.conform import Mismatch, schema_of_files
 from pairun.warehouse.parquet_reader import Outline, read_footer, read_outline
 from pairun.warehouse.types import plain_schema
-from pairun.warehouse.urls import Partition, TableRef, is_name, partition_parts
+from pairun.warehouse.urls import Partition, TableRef, is_name, partition_parts, spelt
 
 _KEYS_METADATA = b"pairun.partition_keys"
 
@@ -26,7 +27,8 @@ def with_partition_keys(schema: pa.Schema, keys: Sequence[str]) -> pa.Schema:
 
 
 def contains(outer: Partition, inner: Partition) -> bool:
-    return set(outer) <= set(inner)
+    values = dict(inner)
+    return all(key in values and value in (values[key], spelt(values[key])) for key, value in outer)
 
 
 class TableFolder:
@@ -40,8 +42,9 @@ class TableFolder:
             self.path = f"{project}/{_spelling(table.table, store.folders(project))}"
             if self.path != f"{table.project}/{table.table}":
                 self.everything = store.files(self.path)
-        data = (file for file in self.everything if layout.is_data_file(self._inside(file)))
-        self._data = sorted(data, key=lambda file: layout.natural_order(file.path))
+        self._kinds = members.kinds_of(store, self.path, self.everything)
+        data = (file for file in self.everything if self._kinds[file] == "parquet")
+        self._data = sorted(data, key=lambda file: members.natural_order(file.path))
         self._is_marked: dict[str, bool] = {}
         self._outlines: dict[str, Outline] = {}
 
@@ -73,13 +76,14 @@ class TableFolder:
     @cached_property
     def keys(self) -> tuple[str, ...]:
         for file in self._last_files:
-            if layout.is_schema_file(file.path):
+            if layout.is_schema_file(file.path) and self._is_sound(file):
                 return tuple(json.loads(read_footer(self._store, file).schema.metadata[_KEYS_METADATA])["keys"])
         return tuple(key for file in self._last_files[:1] for key, _ in self.partition_of(file))
 
     def files(self, partition: Partition = ()) -> list[FileInfo]:
         """The files that hold the rows, in the rows' order."""
         self._refuse_linked_partitions()
+        self._refuse_other_rows(partition)
         listed = [file for file in self._data if contains(partition, self.partition_of(file))]
         files = [file for file in self._live(listed) if not layout.is_schema_file(file.path)]
         for file in files:
@@ -89,6 +93,15 @@ class TableFolder:
                     f"{self._store.url(file.path)}\nmove it into a partition's folder, or out of the table"
                 )
         return files
+
+    @cached_property
+    def _other_rows(self) -> list[FileInfo]:
+        members.refuse_logged_format(self._store, self.path, self.everything)
+        return [file for file in self.everything if self._kinds[file] == "other rows"]
+
+    def _refuse_other_rows(self, partition: Partition) -> None:
+        within = (file for file in self._other_rows if contains(partition, self.partition_of(file)))
+        members.refuse_other_rows(self._store, within)
 
     def _refuse_linked_partitions(self) -> None:
         for file in self.everything:
@@ -101,23 +114,30 @@ class TableFolder:
     def partitions(self) -> list[Partition]:
         return list(dict.fromkeys(self.partition_of(file) for file in self.files())) if self.keys else []
 
+    def has_rows_outside(self, partition: Partition) -> bool:
+        return bool(self._live([file for file in self._data if not contains(partition, self.partition_of(file))]))
+
     def replaced_by(self, partition: Partition) -> list[FileInfo]:
         """What goes when `partition` is overwritten or dropped. Files that are no part of the table stay."""
+        self._refuse_other_rows(partition)
         return [
             file
             for file in self.everything
             if layout.is_schema_file(file.path)
             or (
                 contains(partition, self.partition_of(file))
-                and (layout.is_data_file(self._inside(file)) or layout.is_by_product(file.path))
+                and (self._kinds[file] == "parquet" or layout.is_by_product(file.path))
             )
         ]
 
     def folder_for(self, partition: Partition) -> str:
         """Where new files of `partition` go. Other readers need every folder to spell a key the same way."""
         values = dict(partition)
-        spelt = [level.partition("=")[0] for file in self._last_files[:1] for level in self._inside(file).split("/")]
-        levels = tuple((_spelling(key, spelt), values[key]) for key in self.keys or values)
+        if any("%" in value for value in values.values()):  # it may be the escaped name of another program's
+            known = (each for each in self._partitions_listed() if contains(partition, each))
+            values = dict(next(known, partition))
+        written = [level.partition("=")[0] for file in self._last_files[:1] for level in self._inside(file).split("/")]
+        levels = tuple((_spelling(key, written), values[key]) for key in self.keys or values)
         return layout.partition_folder(self.path, levels)
 
     def _live(self, files: Sequence[FileInfo]) -> list[FileInfo]:
@@ -143,7 +163,29 @@ class TableFolder:
 
     def schema(self, partition: Partition = ()) -> pa.Schema:
         """The columns of `partition`, or of the table if that has no files. Partition keys are not among them."""
-        files = self.files(partition) or self._last_files
+        return self._schema_of(self.files(partition) or self._last_files)
+
+    def schema_for_writing(self, partition: Partition) -> pa.Schema | None:
+        """What a write must fit. Damaged files have no say, and with no others it is None, as for a new table."""
+        try:
+            return self.schema(partition) if self.exists else None
+        except InputError:
+            self.files(partition)  # raises, unless the trouble lies inside the files
+        for other in sorted(self._partitions_listed(), key=lambda each: not contains(partition, each)):
+            files = self._live([file for file in self._data if self.partition_of(file) == other])
+            with suppress(InputError):
+                if sound := [file for file in files if self._is_sound(file)]:
+                    return self._schema_of(sound)
+        return None
+
+    def _is_sound(self, file: FileInfo) -> bool:
+        try:
+            self.outlines([file])
+        except InputError:
+            return False
+        return True
+
+    def _schema_of(self, files: Sequence[FileInfo]) -> pa.Schema:
         distinct = dict.fromkeys(outline.schema for outline in self.outlines(files))
         schemas = [plain_schema(schema, without=self.keys) for schema in distinct]
         try:
@@ -154,12 +196,13 @@ class TableFolder:
                 f"they are in {self._store.url(self.path)}"
             ) from None
 
-    def require(self, partition: Partition = ()) -> None:
+    def require(self, partition: Partition = (), may_be_new: bool = False) -> None:
         """Refuses an absent table or partition, naming the one that was probably meant."""
+        self._refuse_other_rows(partition)
         if not self.exists:
             raise self._absent_table()
         self.check_keys(partition)
-        if partition and not self.files(partition):
+        if partition and not may_be_new and not self.files(partition):
             asked = "/".join(partition_parts(partition))
             keys = dict(partition)
             levels = (tuple(level for level in each if level[0] in keys) for each in self.partitions())
@@ -179,6 +222,7 @@ class TableFolder:
                 )
 
     def check_writable(self, partition: Partition) -> None:
+        self._refuse_other_rows(partition)
         if not self.exists:
             return
         self.check_keys(partition)
@@ -198,7 +242,7 @@ class TableFolder:
                 hint = f'; did you mean "{other.lower()}.{name}"?'
         return InputError(
             f"table {self.table.name} does not exist{hint}\n"
-            f"no .parquet file is in {self._store.url(self.path)} (PAIRUN_WAREHOUSE says where tables are)\n"
+            f"no Parquet file is in {self._store.url(self.path)} (PAIRUN_WAREHOUSE says where tables are)\n"
             f"to make it from a file: pairun table import FILE {self.table.name}"
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from pairun.base.errors import InputError
 
@@ -52,7 +53,19 @@ class TableRef(NamedTuple):
 
 
 def partition_parts(partition: Partition) -> list[str]:
-    return [f"{key}={value}" for key, value in partition]
+    return [f"{key}={spelt(value)}" for key, value in partition]
+
+
+def spelt(value: str) -> str:
+    """How a partition's value is named. Other programs write some that a URL can hold only with % escapes."""
+    if (
+        value == value.strip(" '\"")
+        and not re.search(r"[/?,\\]", value)
+        and value.isprintable()
+        and value not in ("", ".", "..")
+    ):
+        return value
+    return quote(value, safe=":", errors="surrogateescape").replace(".", "%2E") or "%00"
 
 
 def parse_table(text: str, default_project: str | None = None) -> TableRef:
@@ -107,7 +120,7 @@ def checked_name(name: str, kind: str) -> str:
 def _split_level(level: str) -> tuple[str, str]:
     key, equals, value = level.partition("=")
     if not equals:
-        raise InputError(f'"{level}" is not a partition; write KEY=VALUE')
+        raise InputError(f'"{level}" is not a partition; write KEY=VALUE, and in a value %2F for "/" and %2C for ","')
     return key.strip(), value
 
 
@@ -115,9 +128,12 @@ def _checked_value(key: str, value: str) -> str:
     value = value.strip(" '\"")
     if not value:
         raise InputError(f'partition key "{key}" has no value')
-    if re.search(r"[/?,\\]", value) or not value.isprintable() or value in (".", ".."):
-        raise InputError(f'{value!r} cannot be a partition value: leave out / \\ ? , ".." and control characters')
-    if len(value.encode()) > MAX_VALUE_BYTES:
+    if spelt(value) != value:
+        raise InputError(
+            f'{value!r} cannot be a partition value: leave out / \\ ? , ".." and control characters\n'
+            f"one that another program wrote is named {key}={spelt(value)}"
+        )
+    if len(unquote(value).encode()) > MAX_VALUE_BYTES:
         raise InputError(f'the value of partition key "{key}" is longer than {MAX_VALUE_BYTES} bytes')
     return value
 

@@ -70,7 +70,7 @@ class Engine:
 @contextmanager
 def running_docker(folder):
     engine = Engine(folder)
-    settings = {"data-root": str(CACHE / "engine"), "bip": f"{_BRIDGE}/16", "dns": ["127.0.0.1"]}
+    settings = {"data-root": str(CACHE.resolve() / "engine"), "bip": f"{_BRIDGE}/16", "dns": ["127.0.0.1"]}
     (folder / "daemon.json").write_text(json.dumps({**settings, "deprecated-key-path": str(folder / "key.json")}))
     with open(CACHE / "engine.lock", "w") as lock, Daemons(folder) as daemons:
         fcntl.flock(lock, fcntl.LOCK_EX)

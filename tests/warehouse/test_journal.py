@@ -227,13 +227,13 @@ def test_planning_does_not_read_past_journals(folder_warehouse, monkeypatch):
     folder_warehouse.job(["t"])
     assert len(calls) < 40
     folder_warehouse.overwrite("t", id=[1])
-    assert folder_warehouse.files("_pairun/journal")[-1] == layout.journal_path(3001)
+    assert folder_warehouse.files("_pairun/journal")[-2:] == [layout.journal_path(3001), layout.LAST_JOURNAL]
 
 
 def test_a_journal_of_a_newer_format_is_left_alone(folder_warehouse):
     folder_warehouse.overwrite("t", id=[1])
     folder_warehouse.filesystem.pipe_file(
-        f"{folder_warehouse.root}/{layout.journal_path(2)}", json.dumps({"format": 2}).encode()
+        f"{folder_warehouse.root}/{layout.journal_path(2)}", json.dumps({"format": 3}).encode()
     )
     with pytest.raises(PairunError, match="newer pairun"):
         folder_warehouse.rows("t")

@@ -18,6 +18,7 @@ from pairun.dataservice.tables.arrow_cells import describe_fields, kind_of, to_c
 from pairun.dataservice.tables.tensor_columns import TensorColumns, lines
 from pairun.guest.protocol import cells, chunk_format
 from pairun.warehouse.reading import Inputs, slice_bounds
+from pairun.warehouse.times import check_times
 from pairun.warehouse.types import type_name
 
 MAX_CHUNK_BYTES = 8 << 20
@@ -71,6 +72,7 @@ class Stream:
 
     def _encode(self, batch: pa.RecordBatch) -> Reply:
         if self._tensors is None:
+            check_times(batch, self._input.name)
             columns = batch.columns if self._delimiter is None else [lines(batch, self._delimiter)]
             return _cells_reply(batch.num_rows, columns)
         columns = self._tensors.convert(batch)

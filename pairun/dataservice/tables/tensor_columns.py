@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairun.base.errors import InputError
+from pairun.warehouse.times import check_times
 from pairun.warehouse.types import describe_columns, type_name
 
 _INTEGERS = ("int64", "int32", "int16", "int8", "uint64")
@@ -60,6 +61,8 @@ class TensorColumns:
         return list(map(self._convert, batch.columns, self._fields, self.dtypes, self._fillers))
 
     def _convert(self, array: pa.Array, field: pa.Field, dtype: str, filler: Any) -> pa.Array:
+        if dtype == "string" and pa.types.is_temporal(field.type):
+            check_times(pa.record_batch([array], [field.name]), self._table)
         try:
             array = as_text(array) if dtype == "string" else _as_numbers(array).cast(pa.type_for_alias(dtype))
         except pa.ArrowInvalid as error:

@@ -68,14 +68,14 @@ def upload_schema(table: TableRef, options: TunnelOptions, settings: Settings) -
 
 
 def _schema(folder: TableFolder, table: TableRef, options: TunnelOptions) -> pa.Schema:
-    folder.require()
+    folder.require(table.partition, may_be_new=True)
     folder.check_writable(table.partition)
     if not options.auto_create_partition:
         try:
             folder.require(table.partition)
         except InputError as error:
             raise InputError(f"{error}\nto make it, add -acp true") from None
-    schema = folder.schema(table.partition)
+    schema = folder.schema_for_writing(table.partition) or folder.schema(table.partition)
     for field in schema:
         try:
             parse_type(type_name(field.type))

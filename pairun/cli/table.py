@@ -74,6 +74,7 @@ def _add_import_arguments(parser: argparse.ArgumentParser) -> None:
     add("--header-line", type=int, metavar="N", help="the line that names the columns; those above it are skipped")
     add("--no-header", action="store_true", help="the first line is a row")
     add("--no-quotes", action="store_true", help='" is an ordinary character')
+    add("--backslash-escapes", action="store_true", help='inside quotes, \\" stands for a quote')
     add("--null", action="append", default=[], metavar="TEXT", help="this stands for NULL too; may be repeated")
     add("--date-order", choices=("dmy", "mdy"), help="read 01/02/2026 as a date")
     add("--type", action="append", default=[], metavar="COLUMN=TYPE", help="such as zip=string; may be repeated")
@@ -99,6 +100,7 @@ def _import_options(arguments: argparse.Namespace) -> ImportOptions:
         nulls=tuple(arguments.null),
         date_order=arguments.date_order,
         types=types,
+        escapes=arguments.backslash_escapes,
     )
 
 

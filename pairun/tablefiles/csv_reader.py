@@ -39,15 +39,24 @@ class CsvRows(TextRows[Block]):
         # A type file that was left beside a newer file of other columns says nothing about that one.
         self._exported = exported if exported and dialect.names == exported.header else None
         self.names = self._exported.schema.names if self._exported else dialect.names
+        if not dialect.header:
+            self.hint_on_names = (
+                f"\nwith no header, each row needs {len(known):,} cells; these have {len(self.names):,}"
+            )
+        elif options.header_line is None and not {name.lower() for name in known} & set(map(str.lower, self.names)):
+            self.hint_on_names = (
+                f"\nline {dialect.first_line} was taken for the header; if it is a row, give --no-header"
+            )
         self.check_names()
-        self._tokenizer = Tokenizer(source.name, dialect.delimiter, options.quotes)
+        self._tokenizer = Tokenizer(source.name, dialect.delimiter, options.quotes, escapes=options.escapes)
         quoted_nulls = dialect.quotes_everything and not self._exported
         self._cutter = Cutter(self._tokenizer, Shape(self.names, dialect.width, options.nulls, quoted_nulls))
         self._guesses = [
             TypeGuess(name, dialect.style, index in dialect.quoted_columns) for index, name in enumerate(self.names)
         ]
         self._last_block: Block | None = None
-        source.feedback.notice(self._description())
+        for notice in (self._description(), *dialect.doubts):
+            source.feedback.notice(notice)
 
     def _start(self) -> str:
         text = ""
@@ -96,9 +105,20 @@ class CsvRows(TextRows[Block]):
         for index, given in enumerate(self._given_types(declared)):
             if given is None:
                 self._guesses[index].observe(block.columns[index], self._locator(block, index))
-        return None if any(guess.is_in_doubt for guess in self._guesses) else self._schema(declared)
+            elif pa.types.is_temporal(given):
+                self._guesses[index].date_order.observe(block.columns[index])
+        is_in_doubt = any(guess.is_in_doubt for guess in self._guesses) or self._doubts_on_dates(declared)
+        return None if is_in_doubt else self._schema(declared)
+
+    def _doubts_on_dates(self, declared: Declared) -> list[str]:
+        columns = zip(self.names, self._given_types(declared), self._guesses, strict=True)
+        return [
+            f'column "{name}": {doubt}' for name, given, guess in columns if given and (doubt := guess.date_order.doubt)
+        ]
 
     def conclude(self, declared: Declared) -> pa.Schema:
+        for doubt in self._doubts_on_dates(declared):
+            raise InputError(f"{self.source.name}, {doubt}\nchoose: --date-order dmy or --date-order mdy")
         remarks = [guess.conclude() for guess in self._guesses]
         for remark in filter(None, [self._decoder.notice, *remarks, self._remark_on_total()]):
             self.source.feedback.notice(remark)
@@ -114,8 +134,9 @@ class CsvRows(TextRows[Block]):
 
     def convert(self, block: Block, schema: pa.Schema) -> pa.RecordBatch:
         columns = map(unguarded, block.columns) if self._exported and self._exported.is_guarded else block.columns
+        styles = [self._dialect.style._replace(date_order=guess.date_order.settled) for guess in self._guesses]
         arrays = [
-            read_column(column, field.type, self._dialect.style, self._locator(block, index))
+            read_column(column, field.type, styles[index], self._locator(block, index))
             for index, (column, field) in enumerate(zip(columns, schema, strict=True))
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)

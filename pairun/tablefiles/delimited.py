@@ -22,6 +22,8 @@ from pairun.tablefiles.decoding import MAX_ROW_CHARACTERS, count_lines
 
 NULL_WORDS = ("NULL", "\\N")
 _NO_QUOTES = "if quotes are ordinary characters in this file, use --no-quotes"
+_ESCAPES = 'if a backslash escapes the quotes in this file, as in \\", use --backslash-escapes'
+_ESCAPED_QUOTE = re.compile(r'[ \t]*"[^"]*\\"')
 
 
 class Quoted(str):
@@ -41,12 +43,15 @@ class Record(NamedTuple):
 
 
 class Tokenizer:
-    def __init__(self, name: str, delimiter: str, quotes: bool, trims: bool = True, hint: str = _NO_QUOTES) -> None:
+    def __init__(
+        self, name: str, delimiter: str, quotes: bool, trims: bool = True, hint: str = _NO_QUOTES, escapes: bool = False
+    ) -> None:
         self.name, self.delimiter, self.quotes = name, delimiter, quotes
         self.blanks = " \t".replace(delimiter, "") if trims else ""
-        self._hint = hint
+        self._hint, self.escapes = hint, escapes
         stop, blank = re.escape(delimiter) + r"\r\n", f"[{self.blanks}]*(?![{self.blanks}])" if trims else ""
-        quote, inside = '"' if quotes else "", '[^"]*(?:""[^"]*)*'
+        quote = '"' if quotes else ""
+        inside = r'[^"\\]*(?:(?:""|\\[\s\S])[^"\\]*)*' if escapes else '[^"]*(?:""[^"]*)*'
         self._plain_line = re.compile(rf"([^{quote}\r\n]*)(?:\r\n?|\n|\Z)")
         self._cell = re.compile(rf'{blank}(?:"({inside})"{blank}|(?!")([^{stop}]*))(\r\n|[{stop}]|\Z)')
         self._unclosed = re.compile(rf'{blank}"{inside}\Z')
@@ -61,8 +66,10 @@ class Tokenizer:
         self, text: str, width: int, nulls: Collection[str] = (), quoted_nulls: bool = False
     ) -> list[pa.Array] | None:
         """None unless each row is well formed and has `width` cells. Empty lines are passed over."""
+        if text.startswith("\ufeff") or (self.escapes and "\\" in text):
+            return None
         data = text.encode()
-        if text.startswith("\ufeff") or not pc.match_substring_regex(pa.scalar(data), self._well_formed).as_py():
+        if not pc.match_substring_regex(pa.scalar(data), self._well_formed).as_py():
             return None
         names = [str(index) for index in range(width)]
         try:
@@ -96,7 +103,7 @@ class Tokenizer:
             start, cells = position, list[str]()
             while cell := self._cell.match(text, position):
                 position = cell.end()
-                cells.append(cell[2].rstrip(self.blanks) if cell[1] is None else Quoted(cell[1].replace('""', '"')))
+                cells.append(cell[2].rstrip(self.blanks) if cell[1] is None else self._unquoted(cell[1]))
                 if cell[3] != self.delimiter:
                     break
             else:
@@ -104,12 +111,16 @@ class Tokenizer:
                 if is_open and not is_last and len(text) - start <= MAX_ROW_CHARACTERS:
                     return
                 problem = "is never closed" if is_open else 'is not closed at its end (a quote inside is written "")'
+                is_escaped = self._hint == _NO_QUOTES and not self.escapes and _ESCAPED_QUOTE.match(text, position)
                 raise InputError(
                     f"{self.name}, line {line + count_lines(text[start:position])}, column {len(cells) + 1}: "
-                    f"the quote that opens this cell {problem}\n{self._hint}"
+                    f"the quote that opens this cell {problem}\n{_ESCAPES if is_escaped else self._hint}"
                 )
             yield Record(line, cells, position)
             line += count_lines(text[start:position])
+
+    def _unquoted(self, inside: str) -> Quoted:
+        return Quoted(re.sub(r'"(")|\\(["\\])', r"\1\2", inside) if self.escapes else inside.replace('""', '"'))
 
 
 class Shape(NamedTuple):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairun.base.errors import InputError
+from pairun.tablefiles import dates
 from pairun.tablefiles import text_values as spelling
 from pairun.tablefiles.text_values import Locate, Style, count_true, first_true, matches, shown
 
@@ -56,7 +57,12 @@ class TypeGuess:
         self._name = name
         self._style = style
         self._numbers = _Kind("number", style.number, spelling.ANY_NUMBER)
-        self._dates = _Kind("date", f"{style.date}(?:{spelling.TIME_OF_DAY})?")
+        self._dates = _Kind("date", dates.ANY)
+        self.date_order = dates.DateOrder(style.date_order)
+        plain = f"{dates.YEAR_FIRST}|{dates.YEAR_LAST}" if style.date_order else dates.YEAR_FIRST
+        self._plain_date = f"(?:{plain})(?:{dates.TIME_OF_DAY})?"
+        # People type such dates beside "soon" and "31 Feb", so the column is then text, and is not refused.
+        self._has_typed_dates = False
         self._kinds = [self._dates] if is_quoted else [self._numbers, self._dates, _Kind("boolean", spelling.BOOLEAN)]
         self._values = 0
         self._widest: dict[str, pa.DataType] = {"number": pa.int64(), "date": pa.date32(), "boolean": pa.bool_()}
@@ -66,7 +72,9 @@ class TypeGuess:
 
     @property
     def is_in_doubt(self) -> bool:
-        return bool(self._values and self._kinds) and (self._kinds[0].fitting < self._values or self._would_round)
+        if not (self._values and self._kinds):
+            return False
+        return self._kinds[0].fitting < self._values or self._would_round or bool(self.date_order.doubt)
 
     @property
     def _would_round(self) -> bool:
@@ -90,8 +98,9 @@ class TypeGuess:
         else:
             if best is self._numbers:
                 self._widen_numbers(column, locate)
-            elif best is self._dates:
-                self._widen_dates(column)
+            elif best is self._dates and (remark := self._widen_dates(column)):
+                self._become_text(f'column "{self._name}" stays text: {remark}')
+                return
             is_too_long = self._is_beyond_bigint and self._widest[best.noun] == pa.int64()
             self.type = pa.string() if is_too_long else self._widest[best.noun]
 
@@ -120,11 +129,9 @@ class TypeGuess:
         self.type, self._kinds, self._remark = pa.string(), [], remark
 
     def _remark_on_text(self, kind: _Kind, column: pa.Array) -> str | None:
-        if not self._style.date_order and not matches(column, f"{spelling.YEAR_LAST}(?: .*)?").false_count:
-            return f'column "{self._name}" stays text; to read it as dates, give --date-order dmy or --date-order mdy'
-        if kind.alike >= self._values / 2:
-            return f"{kind.odd.place}: {shown(kind.odd.value)} is not a {kind.noun}, so the whole column stays text"
-        return None
+        if not matches(column, f"{dates.ANY}|{dates.WITHOUT_CENTURY}").false_count:
+            return f'column "{self._name}" stays text: if it holds dates, save them with four digits for the year'
+        return _on_odd(kind) if kind.alike >= self._values / 2 else None
 
     def _widen_numbers(self, column: pa.Array, locate: Locate) -> None:
         if count_true(matches(column, self._style.number)) > count_true(matches(column, self._style.integer)):
@@ -136,14 +143,33 @@ class TypeGuess:
         overflows = pc.if_else(pc.starts_with(column, "-"), _exceed(digits, 2**63), _exceed(digits, 2**63 - 1))
         self._is_beyond_bigint |= count_true(overflows) > 0
 
-    def _widen_dates(self, column: pa.Array) -> None:
-        if count_true(matches(column, r".*:[0-9]{2}\.[0-9]{3}0*[1-9][0-9]*")):
-            self._widest["date"] = pa.timestamp("ns")
-        elif self._widest["date"] == pa.date32() and count_true(matches(column, f".*{spelling.TIME_OF_DAY}")):
+    def _widen_dates(self, column: pa.Array) -> str | None:
+        """Why the column cannot be one of dates, if so."""
+        if count_true(matches(column, r".*:[0-9]{2}\.[0-9]{3}0*[1-9].*")):
+            if count_true(matches(column, r".*:[0-9]{2}\.[0-9]{6}0*[1-9].*")):
+                return f'Spark does not open nanoseconds; to keep them as times, give --type "{self._name}=timestamp"'
+            self._widest["date"] = pa.timestamp("us")
+        elif self._widest["date"] == pa.date32() and count_true(matches(column, f".*{dates.TIME_OF_DAY}.*")):
             self._widest["date"] = pa.timestamp("ms")
+        if not matches(column, self._plain_date).false_count:
+            return None
+        typed = column.filter(pc.and_not(matches(column, dates.ANY), matches(column, self._plain_date)))
+        self._has_typed_dates |= len(typed) > 0
+        self.date_order.observe(typed)
+        style = self._style._replace(date_order=self.date_order.settled or dates.ORDERS[0])
+        if spelling.try_to_read(typed, self._widest["date"], style) is None:
+            return self._on_order() or "it holds a day or hour that does not exist"
+        return None
+
+    def _on_order(self) -> str | None:
+        doubt = self.date_order.doubt
+        return doubt and f"{doubt}; to read it as dates, give --date-order dmy or --date-order mdy"
 
     def conclude(self) -> str | None:
         """Refuses a column whose type is in doubt. Else gives what the user should know of it, if anything."""
+        if self.is_in_doubt and self._has_typed_dates:
+            on_order = self._on_order()
+            self._become_text(f'column "{self._name}" stays text: {on_order}' if on_order else _on_odd(self._dates))
         if not self.is_in_doubt:
             return self._remark
         as_text = f'--type "{self._name}=string"'
@@ -163,6 +189,10 @@ class TypeGuess:
             f"{place}: {shown(value)} is not a {kind.noun}, unlike {kind.fitting:,} other values of the column\n"
             f"correct it; or choose --null {shown(value)} if it stands for NULL, or {as_text}"
         )
+
+
+def _on_odd(kind: _Kind) -> str:
+    return f"{kind.odd.place}: {shown(kind.odd.value)} is not a {kind.noun}, so the whole column stays text"
 
 
 def _exceed(digits: pa.Array, limit: int) -> pa.Array:

@@ -143,7 +143,7 @@ def _check_columns(given: pa.Schema, kept: pa.Schema, rows: Rows, table: TableRe
     try:
         check_known_columns(given, kept)
     except Mismatch as error:
-        raise InputError(f"{rows.source.name} does not fit table {table.name}: {error}") from None
+        raise InputError(f"{rows.source.name} does not fit table {table.name}: {error}{rows.hint_on_names}") from None
 
 
 def _stage(

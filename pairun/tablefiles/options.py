@@ -30,6 +30,7 @@ class ImportOptions(NamedTuple):
     nulls: tuple[str, ...] = ()
     date_order: str | None = None  # "dmy" or "mdy"
     types: Mapping[str, str] = {}  # by column name
+    escapes: bool = False  # inside quotes, \" is a quote and \\ a backslash
 
 
 def format_by_name(path: str) -> str | None:

@@ -21,6 +21,7 @@ Declared = Mapping[str, pa.DataType]
 class Rows(ABC):
     source: Source
     names: list[str]  # the columns that the start of the file shows
+    hint_on_names = ""  # a line to add to a refusal of them
 
     @abstractmethod
     def batches(self, declared: Declared) -> Generator[pa.RecordBatch | None]:
@@ -32,7 +33,7 @@ class Rows(ABC):
                 raise InputError(f"a table has 1 to {MAX_COLUMNS:,} columns, not {len(self.names):,}")
             check_distinct(self.names)
         except InputError as error:
-            raise InputError(f"{self.source.name}: {error}") from None
+            raise InputError(f"{self.source.name}: {error}{self.hint_on_names}") from None
 
 
 class TextRows(Rows, Generic[Block]):

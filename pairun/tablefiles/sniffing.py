@@ -13,16 +13,12 @@ from pairun.base.errors import InputError
 from pairun.tablefiles import text_values as spelling
 from pairun.tablefiles.delimited import NULL_WORDS, Quoted, Record, Tokenizer
 from pairun.tablefiles.options import ImportOptions
-from pairun.tablefiles.text_values import Style
+from pairun.tablefiles.separators import DELIMITERS, MAX_ROWS_ABOVE_HEADER, are_the_names, choose, usual_width
+from pairun.tablefiles.text_values import Style, looks_like_data
 from pairun.warehouse.types import MAX_COLUMNS
 
-# Of two that fit equally well the earlier wins, since commas are the likeliest to lie inside cells.
-_DELIMITERS = "\t;|\x01,"
 _SAMPLE_ROWS = 300
-_MAX_ROWS_ABOVE_HEADER = 30
-_TYPED = re.compile(
-    f"{spelling.ANY_NUMBER}|{spelling.BOOLEAN}|(?:{spelling.YEAR_FIRST}|{spelling.YEAR_LAST})(?:{spelling.TIME_OF_DAY})?"
-)
+_ADDRESS = re.compile(r"[a-z0-9]+://\S+|[^@\s]+@[^@\s]+\.[a-z]+")
 _MISSING = re.compile(spelling.MISSING)
 
 
@@ -35,6 +31,7 @@ class Dialect(NamedTuple):
     style: Style
     quotes_everything: bool
     quoted_columns: set[int]
+    doubts: list[str]  # guesses that the file does not settle
 
 
 def skip_lines(text: str, count: int) -> str:
@@ -45,10 +42,6 @@ def column_names(header: Sequence[str]) -> list[str]:
     return [" ".join(cell.split()) or f"col{index}" for index, cell in enumerate(header)]
 
 
-def looks_like_data(cell: str) -> bool:
-    return len(cell) < 100 and bool(_TYPED.fullmatch(cell.strip()) or _MISSING.fullmatch(cell))
-
-
 def sniff(name: str, text: str, options: ImportOptions, default_delimiter: str, known: Sequence[str]) -> Dialect:
     """`known` are the columns that the file is expected to have, if any."""
     line = options.header_line or 1
@@ -56,12 +49,16 @@ def sniff(name: str, text: str, options: ImportOptions, default_delimiter: str, 
     if hint := re.match(r'"?sep=([\t!#-~])"?[\r\n]', text):
         delimiter, line = delimiter or hint[1], max(line, 2)
     text = skip_lines(text, line - 1)
-    samples = {each: _sample(Tokenizer(name, each, options.quotes), text, line) for each in delimiter or _DELIMITERS}
-    delimiter = delimiter or _best_delimiter(samples, default_delimiter, known)
+    tokenizers = {
+        each: Tokenizer(name, each, options.quotes, escapes=options.escapes) for each in delimiter or DELIMITERS
+    }
+    samples = {each: _sample(tokenizer, text, line) for each, tokenizer in tokenizers.items()}
+    delimiter, doubt = (delimiter, None) if delimiter else choose(name, samples, default_delimiter, known)
     if rows := samples[delimiter]:
-        return _dialect(name, delimiter, rows, options, known)
+        dialect = _dialect(name, delimiter, rows, options, known)
+        return dialect._replace(doubts=[doubt, *dialect.doubts]) if doubt else dialect
     # Says what is wrong with the first row, if there is one.
-    list(islice(Tokenizer(name, delimiter, options.quotes).records(text, line, is_last=True), _SAMPLE_ROWS))
+    list(islice(tokenizers[delimiter].records(text, line, is_last=True), _SAMPLE_ROWS))
     raise InputError(f"{name} is empty" if line == 1 else f"{name} has nothing on or after line {line}")
 
 
@@ -76,52 +73,25 @@ def _sample(tokenizer: Tokenizer, text: str, line: int) -> list[Record]:
     return rows
 
 
-def _usual_width(rows: Sequence[Record]) -> tuple[int, int]:
-    """The commonest number of cells, and how many rows have it. Rows near the top count less, as titles lie there."""
-    weights = Counter[int]()
-    for index, row in enumerate(rows):
-        weights[len(row.cells)] += min(index + 1, _MAX_ROWS_ABOVE_HEADER)
-    width = max(weights, key=lambda each: (weights[each], each), default=0)
-    return width, sum(len(row.cells) == width for row in rows)
-
-
-def _best_delimiter(samples: dict[str, list[Record]], default: str, known: Sequence[str]) -> str:
-    def score(delimiter: str) -> tuple[bool, int, bool]:
-        rows = samples[delimiter]
-        width, count = _usual_width(rows)
-        first = rows[0].cells if rows else []
-        # A header with rows of the wrong width below it still shows the delimiter.
-        return _are_the_names(first, known), count if width > 1 else 0, len(first) > 1
-
-    if len(known) == 1 and samples[default] and _are_the_names(samples[default][0].cells, known):
-        return default
-    best = max(samples, key=score)
-    return best if any(score(best)) else default
-
-
-def _are_the_names(cells: Sequence[str], known: Sequence[str]) -> bool:
-    return bool(known) and {name.lower() for name in known} == {
-        " ".join(cell.lower().split()) for cell in cells if cell
-    }
-
-
 def _dialect(name: str, delimiter: str, rows: list[Record], options: ImportOptions, known: Sequence[str]) -> Dialect:
     for row in rows:
         if len(row.cells) > MAX_COLUMNS + 1:
             raise InputError(f"{name}, line {row.line}: {len(row.cells):,} cells; the limit is {MAX_COLUMNS:,} columns")
-    width, _ = _usual_width(rows)
+    width, _ = usual_width(rows)
     if options.header_line is None:
         start, has_header = _find_header(name, rows, width, known)
     else:
         start, has_header = 0, options.header_line > 0
     top, body = rows[start], rows[start + has_header :]
-    count = max(_filled_width(row) for row in rows[start:] if row is top or len(row.cells) == len(top.cells))
     if has_header:
-        names = column_names(top.cells[:count])
-    elif count <= len(known) <= len(top.cells):
-        names = list(known)
+        alike = [row for row in rows[start:] if len(row.cells) == len(top.cells)]
+        names = column_names(top.cells[: max(map(_filled_width, alike))])
     else:
-        names = column_names([""] * len(top.cells))
+        count = max(_filled_width(row) for row in rows if len(row.cells) == width)
+        unnamed = [""] * (len(top.cells) if count <= len(top.cells) <= width else width)
+        names = list(known) if count <= len(known) <= max(width, len(top.cells)) else column_names(unnamed)
+    is_guessed = options.header_line is None and not are_the_names(top.cells, known)
+    doubt = _doubt_on_header(name, rows[:start], top, body, has_header) if is_guessed else None
     cells = [cell for row in body for cell in row.cells[: len(names)]]
     quoting = {isinstance(cell, Quoted) for cell in cells if cell and cell not in NULL_WORDS}
     return Dialect(
@@ -133,6 +103,7 @@ def _dialect(name: str, delimiter: str, rows: list[Record], options: ImportOptio
         Style(options.decimal or _decimal_mark(delimiter, body), bool(options.decimal), options.date_order),
         quotes_everything=all(isinstance(cell, Quoted) for cell in [*top.cells[: len(names)], *cells]),
         quoted_columns=_quoted_columns(body, len(names), delimiter) if quoting == {True, False} else set(),
+        doubts=[doubt] if doubt else [],
     )
 
 
@@ -148,8 +119,8 @@ def _column(rows: Sequence[Record], index: int) -> list[str]:
 def _find_header(name: str, rows: list[Record], width: int, known: Sequence[str]) -> tuple[int, bool]:
     """The index of the table's first row, and whether that is a header."""
     # A single name further down may just as well be a value.
-    for index, row in enumerate(rows[: _MAX_ROWS_ABOVE_HEADER if len(known) > 1 else 1]):
-        if _are_the_names(row.cells, known):
+    for index, row in enumerate(rows[: MAX_ROWS_ABOVE_HEADER if len(known) > 1 else 1]):
+        if are_the_names(row.cells, known):
             return index, True
     lower_half = [row for row in rows[len(rows) // 2 :] if len(row.cells) == width]
     columns = {index: values for index in range(width) if (values := _column(lower_half, index))}
@@ -165,17 +136,14 @@ def _find_header(name: str, rows: list[Record], width: int, known: Sequence[str]
     def is_data(row: Record) -> bool:
         return len(row.cells) == width and bool(typed) and not labels(row) and any(_column([row], i) for i in typed)
 
-    top = rows[:_MAX_ROWS_ABOVE_HEADER]
+    top = rows[:MAX_ROWS_ABOVE_HEADER]
     first_data = next((index for index, row in enumerate(top) if is_data(row)), len(top))
     full = [index for index, row in enumerate(top[:first_data]) if is_full(row)]
     set_apart = [i for i in full if i and rows[i].line > rows[i - 1].line + 1 and labels(rows[i]) == len(typed) > 0]
     if not full and first_data == 0:
         if len(known) == width:
             return 0, False
-        raise InputError(
-            f"{name}, line {rows[0].line}: this looks like a row of data, not like the names of columns\n"
-            f"choose: --no-header if it is data, or --header-line {rows[0].line} if it names the columns"
-        )
+        raise _data_or_names(name, rows[0])
     # A header may leave a column unnamed, or be too short for the rows below it.
     start = (set_apart or full or [first_data - 1 if typed and first_data < len(top) else 0])[0]
     above = rows[start - 1] if start else None
@@ -185,6 +153,38 @@ def _find_header(name: str, rows: list[Record], width: int, known: Sequence[str]
             f"choose: --header-line {above.line} or --header-line {rows[start].line}"
         )
     return start, True
+
+
+def _data_or_names(name: str, row: Record) -> InputError:
+    return InputError(
+        f"{name}, line {row.line}: this looks like a row of data, not like the names of columns\n"
+        f"choose: --no-header if it is data, or --header-line {row.line} if it names the columns"
+    )
+
+
+def _doubt_on_header(name: str, above: list[Record], top: Record, body: list[Record], has_header: bool) -> str | None:
+    """Only words above all columns of numbers or dates prove a header."""
+    place = f"{name}, line {top.line}"
+    if not has_header:
+        return f"{place} is read as a row; if it names the columns, give --header-line {top.line}"
+    columns = [(cell, values) for index, cell in enumerate(top.cells) if (values := _column(body, index))]
+    above_typed = [cell for cell, values in columns if _share_typed(values) > 0.5]
+    labels = [cell for cell in above_typed if re.match(r"[\W_]*[^\W\d]", cell) and not looks_like_data(cell)]
+    if not labels and not above and any(_is_one_of(cell, values) for cell, values in columns):
+        raise _data_or_names(name, top)
+    if skipped := [row for row in above if len(row.cells) == len(top.cells) and sum(map(bool, row.cells)) > 1]:
+        return f"{name}: line {skipped[0].line} is skipped as a title; if it is not, give --header-line or --no-header"
+    if labels and labels == above_typed and not any(cell in values for cell, values in columns):
+        return None
+    return f"{place} is taken for the header, though it could be a row; if it is one, give --no-header"
+
+
+def _is_one_of(cell: str, values: Sequence[str]) -> bool:
+    """Such as u1 above u2 and u3, or an address above addresses."""
+    if _ADDRESS.fullmatch(cell):
+        return all(map(_ADDRESS.fullmatch, values))
+    shapes = {re.sub("[0-9]+", "0", each) for each in (cell, *values)}
+    return len(shapes) == 1 and "0" in shapes.pop() and len(set(values)) > 1 and not looks_like_data(cell)
 
 
 def _share_typed(values: Sequence[str]) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairun.base.errors import InputError
+from pairun.tablefiles import dates
 from pairun.warehouse.types import type_name
 
 # Names the place in the file of a row of the block.
@@ -20,9 +22,6 @@ INTEGER = "[+-]?[0-9]+"
 CODE = r"-?0[0-9]+|\+[0-9]{7,}"
 # These mean NULL only in a column that is not text.
 MISSING = "(?i: *|na|n/a|#n/a|null|none|nat|<na>)"
-TIME_OF_DAY = r"[ T][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?"
-YEAR_FIRST = "[0-9]{4}(?:-[0-9]{2}-[0-9]{2}|/[0-9]{1,2}/[0-9]{1,2})"
-YEAR_LAST = "[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}"
 
 _SPACES = " \u00a0\u202f'"
 
@@ -51,13 +50,14 @@ class Style(NamedTuple):
         plain = f"[+-]?(?:[0-9]+(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?"
         return f"{self.integer}|{plain}|{self._grouped}{mark}[0-9]+|[+-]?(?i:nan|inf|infinity)"
 
-    @property
-    def date(self) -> str:
-        return f"(?:{YEAR_FIRST}|{YEAR_LAST})" if self.date_order else YEAR_FIRST
-
 
 # A number in either style.
 ANY_NUMBER = f"{Style('.', True).number}|{Style(',', True).number}"
+_TYPED = re.compile(f"{ANY_NUMBER}|{BOOLEAN}|{dates.ANY}|{MISSING}")
+
+
+def looks_like_data(cell: str) -> bool:
+    return len(cell) < 100 and bool(_TYPED.fullmatch(cell.strip()))
 
 
 def matches(column: pa.Array, pattern: str) -> pa.Array:
@@ -84,12 +84,12 @@ def without_missing(column: pa.Array) -> pa.Array:
 
 def read_column(column: pa.Array, data_type: pa.DataType, style: Style, locate: Locate) -> pa.Array:
     """Refuses the first value that `data_type` cannot hold."""
-    if (values := _try_to_read(column, data_type, style)) is not None:
+    if (values := try_to_read(column, data_type, style)) is not None:
         return values
     start, stop = 0, len(column)
     while stop - start > 1:
         middle = (start + stop) // 2
-        if _try_to_read(column[start:middle], data_type, style) is None:
+        if try_to_read(column[start:middle], data_type, style) is None:
             stop = middle
         else:
             start = middle
@@ -99,7 +99,7 @@ def read_column(column: pa.Array, data_type: pa.DataType, style: Style, locate: 
     )
 
 
-def _try_to_read(column: pa.Array, data_type: pa.DataType, style: Style) -> pa.Array | None:
+def try_to_read(column: pa.Array, data_type: pa.DataType, style: Style) -> pa.Array | None:
     try:
         if pa.types.is_string(data_type):
             return column
@@ -140,16 +140,4 @@ def _read_times(column: pa.Array, data_type: pa.DataType, style: Style) -> pa.Ar
     try:
         return column.cast(data_type)
     except pa.ArrowInvalid:
-        column = without_missing(column)
-    if style.date_order:
-        year_first = r"\3-\2-\1" if style.date_order == "dmy" else r"\3-\1-\2"
-        column = pc.replace_substring_regex(column, r"\A([0-9]{1,2})[./-]([0-9]{1,2})[./-]([0-9]{4})", year_first)
-    column = pc.replace_substring(column, "/", "-")
-    for lone_digit in (r"\A([0-9]{4}-)([0-9])(-)", r"\A([0-9-]{8})([0-9])([ T]|\z)", r"([ T])([0-9])(:)"):
-        column = pc.replace_substring_regex(column, lone_digit, r"\10\2\3")
-    column = pc.replace_substring_regex(column, r"(\.[0-9]{3}[0-9]*?)0+($|[Z+-])", r"\1\2")
-    if pa.types.is_date(data_type):
-        return pc.replace_substring_regex(column, r"[ T]00:00(:00(\.0+)?)?\z", "").cast(data_type)
-    zoned = matches(column, ".{11,}(?:Z|[+-][0-9:]{2,5})")
-    in_utc = pc.if_else(zoned, column, None).cast(pa.timestamp(data_type.unit, "UTC")).cast(data_type)
-    return pc.coalesce(in_utc, pc.if_else(zoned, None, column).cast(pa.timestamp(data_type.unit)).cast(data_type))
+        return dates.read_times(without_missing(column), data_type, style.date_order)

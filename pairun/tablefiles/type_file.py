@@ -14,9 +14,9 @@ from pairun.config.settings import Settings
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, open_files, read_small
 from pairun.tablefiles.guessing import TypeGuess
-from pairun.tablefiles.sniffing import column_names, looks_like_data
+from pairun.tablefiles.sniffing import column_names
 from pairun.tablefiles.spreadsheets import guarded
-from pairun.tablefiles.text_values import Style
+from pairun.tablefiles.text_values import Style, looks_like_data
 from pairun.tablefiles.text_writers import as_text, needs_quotes
 from pairun.warehouse import layout
 from pairun.warehouse.types import parse_type, type_name

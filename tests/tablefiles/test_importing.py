@@ -116,6 +116,29 @@ def test_what_was_detected_is_told(load, folder_warehouse):
         ("a\n1/2/2026\n", {}, "a string", [("1/2/2026",)]),
         ("a\n1/2/2026\n", {"date_order": "dmy"}, "a date", [(date(2026, 2, 1),)]),
         ("a\n1/2/2026 3:04\n", {"date_order": "mdy"}, "a datetime", [(datetime(2026, 1, 2, 3, 4),)]),
+        ("a\n1/2/2026\n13/2/2026\n", {}, "a date", [(date(2026, 2, 1),), (date(2026, 2, 13),)]),
+        (
+            "a,b\n1.2.2026,1/2/2026\n13.2.2026,1/13/2026\n",
+            {},
+            "a date, b date",
+            [(date(2026, 2, 1), date(2026, 1, 2)), (date(2026, 2, 13), date(2026, 1, 13))],
+        ),
+        (
+            "a\n2/13/2026 12:04 AM\n2/3/2026 3:04:05 PM\n",
+            {},
+            "a datetime",
+            [(datetime(2026, 2, 13, 0, 4),), (datetime(2026, 2, 3, 15, 4, 5),)],
+        ),
+        ("a\n2026-01-02 03:04:05.123456\n", {}, "a timestamp", [(datetime(2026, 1, 2, 3, 4, 5, 123456),)]),
+        (
+            "u1,0.1;0.2\nu2,0.3;0.4\n",
+            {"header_line": 0},
+            "col0 string, col1 string",
+            [("u1", "0.1;0.2"), ("u2", "0.3;0.4")],
+        ),
+        ("1;a,b\n2;c,d\n", {"header_line": 0}, "col0 bigint, col1 string", [(1, "a,b"), (2, "c,d")]),
+        ("1,5;2,5\n3,5;4,5\n", {"header_line": 0}, "col0 double, col1 double", [(1.5, 2.5), (3.5, 4.5)]),
+        ('a,b\n1,"x \\"y\\" \\\\"\n', {"escapes": True}, "a bigint, b string", [(1, 'x "y" \\')]),
         ("a\n2026-01-01T08:00:00+08:00\n", {"types": {"A": "datetime"}}, "a datetime", [(datetime(2026, 1, 1),)]),
         ("a,b\n1,007.0\n", {"types": {"a": "string", "b": "int"}}, "a string, b int", [("1", 7)]),
     ],
@@ -133,6 +156,13 @@ def test_types_layouts_and_overrides(load, text, options, columns, rows):
         ("a,b\nc,d,e\nf,g,h\n", {}, "line 1: cannot tell whether this line or the next"),
         ("a,b\n1,2,3\n4,5,6\n", {}, "line 2, column 3: the row has 3 cells"),
         ("a,b,c\n1,2\n3,4\n", {}, 'line 2, column 3 \\("c"\\): the row has 2 cells'),
+        ("u1,red\nu2,blue\nu3,green\n", {}, "(?s)looks like a row of data.*--no-header"),
+        ("a@example.com,red\nb@example.com,blue\n", {}, "(?s)looks like a row of data.*--no-header"),
+        ("Home,Home\nSave,Sichern\n", {}, "(?s)two columns are named.*--no-header"),
+        ("red,a;b\nblue,c;d\n", {"header_line": 0}, "--delimiter ';' or --delimiter ','"),
+        ("1,x,y\n2,z\n3,w\n", {"header_line": 0}, "line 1, column 3: the row has 3 cells"),
+        ('a,b\n1,"x \\"y\\" z"\n', {}, "--backslash-escapes"),
+        ("a\n1/2/2026\n", {"types": {"a": "date"}}, "--date-order dmy or"),
         ("a,A\nx,y\n", {}, 'two columns are named "A"'),
         ('a,b\nx,"1,234"\n', {}, r'(?s)line 2, column 2 \("b"\): "1,234" can be read in more than one way.*--decimal'),
         ("a;b\n1,5;1,5\n2,5;1.234\n", {}, "line 3, column 2 .* more than one way"),
@@ -159,6 +189,48 @@ def test_a_doubt_is_refused_with_its_place(load, folder_warehouse, text, options
     with pytest.raises(InputError, match=message):
         load(text, **options)
     assert list_tables(folder_warehouse.settings) == []
+
+
+@pytest.mark.parametrize(
+    "day", ["3 Feb 2026", "Feb 3, 2026", "03-FEB-2026", "Tuesday, 3rd February 2026", "2026年2月3日", "2026-2-3"]
+)
+def test_dates_as_people_type_them(load, day):
+    assert load(f'n,day\n1,"{day}"\n2,\n') == ("n bigint, day date", [(1, date(2026, 2, 3)), (2, None)])
+
+
+@pytest.mark.parametrize(
+    ("values", "notice"),
+    [
+        (["01/02/2026", "03/04/2026"], "--date-order"),
+        (["13/02/2026", "02/13/2026"], "some the month"),
+        (["3 Feb 2026"] * 9 + ["soon"], '"soon" is not a date'),
+        (["3 Feb 2026", "31 Feb 2026"], "does not exist"),
+        (["3-Feb-26"], "four digits"),
+        (["2026-01-02 03:04:05.123456789"], "day=timestamp"),
+    ],
+)
+def test_dates_in_doubt_stay_text_with_a_notice(load, folder_warehouse, values, notice):
+    assert load("\n".join(["day", *values])) == ("day string", [(value,) for value in values])
+    assert notice in folder_warehouse.notices
+
+
+@pytest.mark.parametrize(
+    ("declared", "first"), [(None, date(2026, 2, 1)), ("date", date(2026, 2, 1)), ("string", "01/02/2026")]
+)
+def test_the_last_date_of_a_file_settles_the_order(load, folder_warehouse, small_chunks, declared, first):
+    if declared:
+        create_table(ref("t"), [("day", declared)], [], folder_warehouse.settings)
+    _, rows = load("day\n" + "01/02/2026\n" * 500 + "13/02/2026\n")
+    assert rows[:-1] == [(first,)] * 500
+
+
+@pytest.mark.parametrize(
+    ("text", "is_in_doubt"),
+    [("name,city\nAnn,Rome\n", True), ("?,Ann\n5,Bo\n6,Cy\n", True), ("id,2025\n1,7\n", True), (CLEAN, False)],
+)
+def test_a_header_in_doubt_gets_a_notice(load, folder_warehouse, text, is_in_doubt):
+    load(text)
+    assert ("--no-header" in folder_warehouse.notices) == is_in_doubt
 
 
 LONG = 'id,note\n1,"two\nlines"\n\n' + "".join(f"{number},plain\n" for number in range(2, 500))

@@ -140,6 +140,11 @@ class Agent:
             from pairun.runtimes import activation
 
             activation.adopt(activation.activate(profile.chosen_profile(spec.settings)).variables)
+        if spec.job.checkpoint_dir:
+            from pairun.storage import sharing
+
+            sharing.check_marks(setup["marks"])
+            sharing.make_folders(spec.job.checkpoint_dirs)
         names = set(setup["tasks"])
         self._tasks = {task.name: task for task in spec.job.tasks if task.name in names}
         _allow_descriptors(256 + 8 * len(names))
@@ -151,7 +156,7 @@ class Agent:
         self._guest = stage_guest(spec.settings.home)
         launcher = Launcher([spec.program.python, os.path.join(self._guest, STARTER)], self._children, self.reactor)
         shared = (self.reactor, self._run, self._children, launcher, self._data_service, watch)
-        self._host = Host(spec, [*environment.credentials(), *spec.secrets()], self._supervisor, *shared)
+        self._host = Host(spec, spec.secrets(), self._supervisor, *shared)
         shortest_wait = min(spec.job.hung_seconds or 5, spec.settings.wait_grace_seconds)
         self.reactor.every(min(1, max(0.2, shortest_wait / 5)), self._sample)
         self.reactor.every(_MEMORY_POLL_SECONDS, self._poll_memory)

@@ -18,7 +18,7 @@ from pairun.agent.processes import Children
 from pairun.agent.rundir import RunDir
 from pairun.agent.services import DataService, Sealed
 from pairun.agent.stacks import Stacks
-from pairun.base.secrets import mask_text
+from pairun.base.secrets import MaskedStream
 from pairun.guest.protocol import report
 from pairun.guest.protocol.messages import Fact
 from pairun.history.logs import STACKS_FOLLOW
@@ -59,6 +59,7 @@ class RunningAttempt:
         self._grant = grant
         self._on_gone = on_gone
         host.run.add_attempt(self.id, host.spec.job.outputs)
+        self._masked = MaskedStream(host.secrets)
         self.output = LineReader(host.run.file(self.id, "output"), host.reactor, self._print)
         self._events = LineReader(host.run.file(self.id, "events"), host.reactor, self._report)
         self.memory = MemoryLimit(f"{host.spec.id}-{self.id}", task.request.memory, host.spec.settings.cgroups)
@@ -140,8 +141,19 @@ class RunningAttempt:
         slots = {"steps": report.STEPS, "rows_read": report.ROWS_READ, "rows_written": report.ROWS_WRITTEN}
         return {name: counters[slot] for name, slot in slots.items()}
 
-    def _print(self, text: str) -> None:
-        self._send({"kind": "output", **self._whose, "text": mask_text(text, self._host.secrets)})
+    def _print(self, piece: str, is_last: bool = False) -> None:
+        if text := self._masked.next(piece, is_last):
+            self._send({"kind": "output", **self._whose, "text": text})
+
+    def _tell_of_stray_files(self) -> None:
+        run = self._host.run
+        if strays := run.stray_files():
+            url = os.path.relpath(strays[0], run.code).replace(":/", "://", 1)
+            others = f" and {len(strays) - 1:,} more" if strays[1:] else ""
+            is_sent = self._keep_rows and not self._host.spec.program.in_place
+            fate = "pairun uploads it as the task ends" if is_sent else f"it lies at {strays[0]}, and not in the bucket"
+            text = f"{url}{others} was written by code that takes it for a local path; {fate}"
+            self._send({"kind": "notice", "text": text})
 
     def _report(self, lines: str) -> None:
         for line in lines.splitlines():
@@ -198,6 +210,7 @@ class RunningAttempt:
         if drained or time.monotonic() > deadline or host.supervisor.closed:
             self._gpu_drained = drained
             self._keep_rows &= not host.supervisor.closed
+            self._tell_of_stray_files()
             host.data_service.end_attempt(self.id, self._keep_rows, self._finish)
             self._limit_wait_for_unwanted_rows()
         else:
@@ -214,6 +227,7 @@ class RunningAttempt:
         self._finished = True
         self._events.close()
         self.output.close()
+        self._print("", is_last=True)
         self._host.run.discard_outputs(self.id)
         os.unlink(self._host.run.file(self.id, "events"))  # a late reporter then knows that the attempt is over
         (manifest, error), drained = sealed, bool(self._gpu_drained)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 
 from pairun.agent.allocation import Grant
-from pairun.base.secrets import SHORTEST_MASKED_IN_OUTPUT
 from pairun.history.spec import Spec
 from pairun.job.invocation import script_arguments, tf_config
 from pairun.job.model import Task
@@ -60,9 +59,3 @@ def inherited_environment() -> dict[str, str]:
     """This process's own, less the job's secret and what an outer job or shell set for another task."""
     withheld = ("PAIRUN_SECRET", "PAIRUN_ADDRESS", "PAIRUN_GPU_SHARE", "PAIRUN_LOOPBACK_PORT", "TF_CONFIG")
     return {name: value for name, value in os.environ.items() if name not in withheld}
-
-
-def credentials() -> list[str]:
-    """Tasks inherit these, and scripts often print their whole environment."""
-    values = (os.environ.get(name, "") for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"))
-    return [value for value in values if len(value) >= SHORTEST_MASKED_IN_OUTPUT]

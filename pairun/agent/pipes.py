@@ -12,14 +12,14 @@ _LONGEST_HELD_LINE = 1 << 20
 
 
 class LineReader:
-    """Delivers whole lines, several at a time."""
+    """Delivers whole lines, several at a time. Bytes that are not UTF-8 are kept, as surrogates."""
 
     def __init__(self, path: str, reactor: Reactor, deliver: Callable[[str], None]) -> None:
         # Open for writing too, so that it never reads as ended while writers come and go.
         self._descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
         self._reactor = reactor
         self._deliver = deliver
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._unfinished = ""
         self._waited = False
         self.pause(False)
@@ -48,7 +48,7 @@ class LineReader:
 
     def close(self) -> None:
         self.read()
-        if self._unfinished:
-            self._deliver(self._unfinished + "\n")
+        if rest := self._unfinished + self._decoder.decode(b"", final=True):
+            self._deliver(rest)
         self.pause(True)
         os.close(self._descriptor)

@@ -12,9 +12,11 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
+from pairun.base.urls import STRAY_FOLDERS
 from pairun.guest.protocol.context import write_job
 from pairun.guest.protocol.report import SLOTS
 from pairun.history.spec import Program, Spec
+from pairun.ipc.messages import WITNESS_SUFFIX
 from pairun.runtimes.guest import NATIVE_LIBRARY
 from pairun.storage.drafts import draft_path
 
@@ -71,7 +73,7 @@ class RunDir:
         self._write(self.file("plan.json"), tables_plan or {"job_id": spec.id})
         facts = {
             "job_id": spec.id,
-            "settings": settings._asdict(),
+            "settings": settings._replace(profile=None, profiles={})._asdict(),
             "oss_host": job.oss_host,
             "oss_folder": None if "://" in settings.oss else settings.oss,
             "checkpoint_dirs": job.checkpoint_dirs,
@@ -99,7 +101,13 @@ class RunDir:
         folders = {url: os.path.join(self._outputs(attempt_id), str(n)) for n, url in enumerate(outputs)}
         for folder in folders.values():
             os.makedirs(folder)
+            open(folder + WITNESS_SUFFIX, "w").close()
         self._write(self.file(attempt_id, "outputs.json"), folders)
+
+    def stray_files(self) -> list[str]:
+        """What code that does not know oss:// has written below the working folder."""
+        trees = (os.walk(os.path.join(self.code, name)) for name in STRAY_FOLDERS)
+        return sorted(os.path.join(folder, name) for tree in trees for folder, _, names in tree for name in names)
 
     def discard_outputs(self, attempt_id: str) -> None:
         shutil.rmtree(self._outputs(attempt_id), ignore_errors=True)

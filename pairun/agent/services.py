@@ -53,8 +53,10 @@ class DataService:
 
     def end_attempt(self, attempt_id: str, keep_rows: bool, then: Callable[[Sealed], None]) -> None:
         if self._listener.fileno() != -1:
-            then(([], None))  # never started, so it holds nothing
-            return
+            if not (keep_rows and self._run.stray_files()):
+                then(([], None))  # never started, so it holds nothing
+                return
+            self.start()
         from pairun.ipc import data_control
 
         def call() -> Sealed:

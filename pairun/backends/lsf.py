@@ -13,6 +13,7 @@ from pairun.backends.base import SchedulerState
 from pairun.backends.batch import placement
 from pairun.backends.batch.backend import AGENT, AgentCommand, BatchBackend, Plan
 from pairun.backends.batch.commands import COMMAND_SECONDS, ask
+from pairun.backends.batch.options import overruled
 from pairun.base.errors import PairunError
 from pairun.config.profile import Profile
 from pairun.history.spec import Spec
@@ -29,6 +30,7 @@ _REASONS: dict[str, Reason] = {
 }
 # Only IBM's bjobs knows the first list.
 _FIELDS = ("jobid stat exit_code exit_reason pend_reason", "jobid stat")
+_FAMILIES = (("-o", "-oo"), *((name,) for name in ("-J", "-n", "-q", "-P", "-W", "-L", "-gpu", "span", "rusage")))
 
 
 class Lsf(BatchBackend):
@@ -52,14 +54,21 @@ class Lsf(BatchBackend):
             "-P": profile.account,
             "-W": profile.time and run_limit(profile.time),
             "-L": profile.login_shell,
-            "-gpu": f"num={size.gpus}:{profile.gpu_options}" if size.gpus and self.grants_gpus(profile) else None,
+            "-gpu": f"num={size.gpus}/host:{profile.gpu_options}" if size.gpus and self.grants_gpus(profile) else None,
         }
         # The log is named from its folder, since LSF has no way to keep a %J in a path as it is.
-        words = ["bsub", "-J", name, "-o", os.path.basename(log), "-n", str(len(group.hosts) * size.cores)]
-        for requirement in (f"span[ptile={size.cores}] rusage[mem={_memory(size, profile)}]", *profile.resources):
-            words += ["-R", requirement]
-        words += [word for option, value in site.items() if value for word in (option, value)]
-        return [*words, *profile.arguments]
+        job = {"-J": name, "-o": os.path.basename(log), "-n": str(len(group.hosts) * size.cores)}
+        sections = {"span": f"ptile={size.cores}", "rusage": f"mem={_memory(size, profile)}"}
+        out = self.overruled(profile)
+        requirement = " ".join(f"{section}[{value}]" for section, value in sections.items() if section not in out)
+        options = [*job.items(), *(("-R", each) for each in (requirement, *profile.resources)), *site.items()]
+        words = [word for option, value in options if value and option not in out for word in (option, value)]
+        return ["bsub", *words, *profile.arguments]
+
+    def overruled(self, profile: Profile) -> set[str]:
+        given = [*profile.arguments, *profile.resources]
+        sections = re.findall(r"\b(span(?=\[)|rusage(?=\[(?:[^]]*[:,] *)?mem=))", " ".join(given))
+        return overruled(_FAMILIES, [*profile.arguments, *sections], profile.omit)
 
     def submitted_id(self, reply: str) -> str | None:
         found = re.search(r"Job <(\d+)> is submitted to ", reply)

@@ -11,6 +11,7 @@ from pairun.backends.base import SchedulerState
 from pairun.backends.batch import placement
 from pairun.backends.batch.backend import AGENT, AgentCommand, BatchBackend, Granted, Plan
 from pairun.backends.batch.commands import COMMAND_SECONDS, ask
+from pairun.backends.batch.options import overruled
 from pairun.base.errors import PairunError
 from pairun.config.profile import Profile
 from pairun.history.spec import Spec
@@ -42,6 +43,15 @@ _REASONS: dict[str, Reason] = {
 _SRUN = ("srun", "--kill-on-bad-exit=0", "--wait=0", "--export=ALL", "--mpi=none", "--input=none")
 # srun takes these for its defaults. They describe the first part of a heterogeneous job, or an enclosing step.
 _REQUEST = re.compile(r"SRUN_|SLURM_(MEM_|GPUS|TRES_|CPUS_PER|CPU_BIND|NTASKS|NPROCS|NNODES|DISTRIBUTION|STEP)")
+_FAMILIES = (
+    ("--mem", "--mem-per-cpu", "--mem-per-gpu"),
+    ("--gres", "--gpus", "-G", "--gpus-per-task", "--gpus-per-node", "--gpus-per-socket"),
+    ("--cpus-per-task", "-c", "--cpus-per-gpu"),
+    ("--requeue", "--no-requeue"),
+    *(("--ntasks", "-n"), ("--nodes", "-N"), ("--partition", "-p"), ("--account", "-A"), ("--qos", "-q")),
+    *(("--time", "-t"), ("--job-name", "-J"), ("--output", "-o"), ("--open-mode",), ("--export",), ("--parsable",)),
+)
+_EACH_TASK_NEEDS = ("--cpus-per-task=", "--gpus-per-task=", "--mem-per-cpu=")
 
 
 class Slurm(BatchBackend):
@@ -64,7 +74,8 @@ class Slurm(BatchBackend):
     def submit_command(self, name: str, log: str, groups: Sequence[placement.Group], profile: Profile) -> list[str]:
         # Slurm expands a % in the path, unless it is doubled or the path has a backslash.
         output = log.replace("\\", "\\\\") if "\\" in log else log.replace("%", "%%")
-        words = ["sbatch", "--parsable", f"--output={output}", "--open-mode=append", "--export=ALL", "--requeue"]
+        own = ["--parsable", f"--output={output}", "--open-mode=append", "--export=ALL", "--requeue"]
+        words = ["sbatch", *self._standing(own, profile)]
         for number, group in enumerate(groups):
             queue = profile.queue if group.each.gpus else profile.cpu_queue or profile.queue
             site = {
@@ -75,9 +86,25 @@ class Slurm(BatchBackend):
                 "time": profile.time,
             }
             words += [":"] * (number > 0)
-            words += [f"--{option}={value}" for option, value in site.items() if value]
-            words += [*_resources(group, profile), *profile.arguments]
+            own = [*(f"--{option}={value}" for option, value in site.items() if value), *_resources(group, profile)]
+            words += [*self._standing(own, profile), *profile.arguments]
         return words
+
+    def overruled(self, profile: Profile) -> set[str]:
+        # --gres also asks for things other than GPUs.
+        given = (word for word in profile.arguments if not word.startswith("--gres=") or "gpu" in word)
+        return overruled(_FAMILIES, map(_option_name, given), profile.omit)
+
+    def _standing(self, own: Sequence[str], profile: Profile) -> list[str]:
+        out = self.overruled(profile)
+        return [word for word in own if _option_name(word) not in out]
+
+    def _step(self, group: placement.Group, profile: Profile) -> list[str]:
+        """What a step does not ask for, it gets of the whole allocation. It has a task for each host, come what may."""
+        own = _resources(group, profile)
+        standing = self._standing(own, profile)
+        kept = [word for word in own if word in standing or word.startswith("--ntasks=")]
+        return kept + [word for word in profile.arguments if word.startswith(_EACH_TASK_NEEDS)]
 
     def submitted_id(self, reply: str) -> str | None:
         # A site's wrapper may print more, or drop --parsable.
@@ -115,7 +142,7 @@ class Slurm(BatchBackend):
             part = [f"--het-group={number}"] * (len(groups) > 1)
             hosts_started = range(first, first + len(group.hosts))
             launchers.append(
-                AgentCommand([*_SRUN, *part, *_resources(group, profile), *AGENT, str(first)], hosts_started)
+                AgentCommand([*_SRUN, *part, *self._step(group, profile), *AGENT, str(first)], hosts_started)
             )
             first = hosts_started.stop
         return Plan(spec.hosts, launchers, one_machine)
@@ -164,6 +191,10 @@ def _resources(group: placement.Group, profile: Profile) -> list[str]:
     # Nothing is asked for by the node, so that Slurm is free to pack the hosts.
     memory = f"--mem-per-cpu={math.ceil(size.memory_mb / size.cores)}M"
     return [*words, memory, *[f"--gpus-per-task={gpus}"] * (size.gpus > 0)]
+
+
+def _option_name(word: str) -> str:
+    return word.partition("=")[0] if word.startswith("--") else word[:2]
 
 
 def _address(scheduler_id: str) -> list[str]:

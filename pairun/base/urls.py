@@ -11,6 +11,8 @@ MAX_URL_LENGTH = 8192
 MAX_KEY_BYTES = 1023  # OSS's own limit
 
 # Wider than OSS's rule, since a bucket may be a folder.
+# What a bucket's URL makes where it is taken for a relative path.
+STRAY_FOLDERS = ("oss:", "s3:")
 _BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}")
 # Any other question mark is a wildcard, or part of a name.
 _QUERY = re.compile(r"\?(?=\w+=)|(?<=/)\?$")

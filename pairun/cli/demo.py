@@ -6,6 +6,7 @@ import argparse
 import os
 import sys
 
+from pairun.base.printing import echo
 from pairun.cli import run
 from pairun.cli.arguments import Parser
 from pairun.cli.tree import command_tree
@@ -23,12 +24,12 @@ def main(options: argparse.Namespace) -> int:
 
     settings, terminal = load_settings(), Terminal()
     prepare.upload_code(settings, terminal)
-    print(f"uploaded the code to {prepare.ARCHIVE}")
+    echo(f"uploaded the code to {prepare.ARCHIVE}")
     training, held_out = prepare.import_digits(settings, terminal)
-    print(f"imported {training:,} rows into {prepare.TRAINING.name} and {held_out:,} into {prepare.HELD_OUT.name}")
-    print("  (UCI handwritten digits, by E. Alpaydin and C. Kaynak, CC BY 4.0)")
+    echo(f"imported {training:,} rows into {prepare.TRAINING.name} and {held_out:,} into {prepare.HELD_OUT.name}")
+    echo("  (UCI handwritten digits, by E. Alpaydin and C. Kaynak, CC BY 4.0)")
     command = prepare.command(options.kill_worker)
-    print(f"\n{command}\n", flush=True)
+    echo(f"\n{command}\n", flush=True)
 
     # TensorFlow's C++ side logs a missing GPU as an error, and much else that would bury the demo's few lines.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -36,8 +37,8 @@ def main(options: argparse.Namespace) -> int:
     if status := run.main(command_tree([]).read(["--backend", "local", "--python", sys.executable, "-e", command])):
         return status
     right = accuracy.count_right(settings)
-    print(f"\naccuracy on held-out rows: {right / held_out:.4f} ({right} of {held_out})\n")
-    print(f"the scores:       pairun table show {prepare.SCORES.name}")
-    print(f"the checkpoints:  pairun oss ls {prepare.CHECKPOINTS}")
-    print("the logs:         pairun logs last")
+    echo(f"\naccuracy on held-out rows: {right / held_out:.4f} ({right} of {held_out})\n")
+    echo(f"the scores:       pairun table show {prepare.SCORES.name}")
+    echo(f"the checkpoints:  pairun oss ls {prepare.CHECKPOINTS}")
+    echo("the logs:         pairun logs last")
     return 0

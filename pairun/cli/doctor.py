@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pairun.base.errors import InputError, PairunError
+from pairun.base.printing import echo
 from pairun.cli.arguments import Parser
 from pairun.cli.jobs import start_job
 from pairun.config.settings import Settings, load_settings
@@ -50,9 +51,9 @@ def main(options: argparse.Namespace) -> int:
         done.append(check)
         if not options.json:
             detail = check.detail.replace("\n", "\n" + " " * 20)
-            print(f"{'ok' if check.passed else 'FAILED':<8}{check.name:<12}{detail}", flush=True)
+            echo(f"{'ok' if check.passed else 'FAILED':<8}{check.name:<12}{detail}", flush=True)
     if options.json:
-        print(json.dumps([check._asdict() for check in done], indent=2))
+        echo(json.dumps([check._asdict() for check in done], indent=2))
     return 0 if all(check.passed for check in done) else 1
 
 

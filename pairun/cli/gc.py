@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
+from pairun.base.printing import echo
 from pairun.cli.arguments import Parser, age
 from pairun.config.settings import load_settings
 from pairun.runner.garbage import find_garbage
@@ -26,9 +27,9 @@ def main(options: argparse.Namespace) -> int:
         if not options.dry_run:
             garbage.remove()
         if not options.json:
-            print(f"{verb} {garbage.kind} {garbage.name}, {garbage.size / 1e6:,.1f} MB")
+            echo(f"{verb} {garbage.kind} {garbage.name}, {garbage.size / 1e6:,.1f} MB")
     if options.json:
-        print(json.dumps([{"kind": each.kind, "name": each.name, "bytes": each.size} for each in found], indent=2))
+        echo(json.dumps([{"kind": each.kind, "name": each.name, "bytes": each.size} for each in found], indent=2))
     else:
-        print(f"{verb} {sum(each.size for each in found) / 1e6:,.1f} MB in all" if found else "nothing to remove")
+        echo(f"{verb} {sum(each.size for each in found) / 1e6:,.1f} MB in all" if found else "nothing to remove")
     return 0

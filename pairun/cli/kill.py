@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
+from pairun.base.printing import echo
 from pairun.cli.arguments import Parser, named_job
 from pairun.display.summary import summary
 from pairun.runner.follow import cancel
@@ -18,5 +19,5 @@ def configure(parser: Parser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     status = cancel(named_job(options))
-    print(json.dumps(status, indent=2) if options.json else summary(status))
+    echo(json.dumps(status, indent=2) if options.json else summary(status))
     return 0

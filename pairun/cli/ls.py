@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from pairun.base.errors import PairunError
+from pairun.base.printing import echo
 from pairun.base.units import duration
 from pairun.cli.arguments import Parser, age, count
 from pairun.config.settings import load_settings
@@ -48,9 +49,8 @@ def main(options: argparse.Namespace) -> int:
                 continue
             if its_age < options.older_than or (options.since is not None and its_age > options.since):
                 continue
-            if status["state"] not in ENDED:
-                with suppress(PairunError):  # one unreachable scheduler must not hide the list
-                    status = current_status(folder)
+            with suppress(PairunError, OSError):  # one unreachable scheduler must not hide the list
+                status = current_status(folder, status)
             if not options.state or status["state"] in options.state:
                 yield status
 
@@ -58,11 +58,11 @@ def main(options: argparse.Namespace) -> int:
     limit = options.limit if options.limit is not None or options.json else _SHOWN_BY_DEFAULT
     shown = list(islice(jobs, None if options.all else limit))
     if options.json:
-        print(json.dumps(shown))
+        echo(json.dumps(shown))
         return 0
-    print(aligned([("ID", "NAME", "STATE", "SUBMITTED", "TOOK", "TASKS", "CAUSE"), *(_row(job, now) for job in shown)]))
+    echo(aligned([("ID", "NAME", "STATE", "SUBMITTED", "TOOK", "TASKS", "CAUSE"), *(_row(job, now) for job in shown)]))
     if options.limit is None and next(jobs, None):
-        print("older jobs are left out; add --all")
+        echo("older jobs are left out; add --all")
     return 0
 
 

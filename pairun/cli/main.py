@@ -8,6 +8,7 @@ import os
 import sys
 
 from pairun.base.errors import InputError, PairunError, did_you_mean, indented
+from pairun.base.printing import echo
 from pairun.cli.verbs import VERBS
 
 INTERRUPTED = 130
@@ -26,7 +27,7 @@ def main() -> int:
         sys.stdout.flush()
         return status
     except PairunError as error:
-        print(indented(f"error: {error}"), file=sys.stderr)
+        echo(indented(f"error: {error}"), file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -35,9 +36,9 @@ def main() -> int:
         return 0
     except OSError as error:
         if isinstance(error, FileNotFoundError) and _current_folder_is_gone():
-            print("error: the current folder has been deleted; cd to one that exists", file=sys.stderr)
+            echo("error: the current folder has been deleted; cd to one that exists", file=sys.stderr)
             return InputError.exit_status
-        print(f"error: {error}", file=sys.stderr)
+        echo(f"error: {error}", file=sys.stderr)
         return 1
 
 
@@ -67,7 +68,7 @@ def _dispatch(program: str, argv: list[str]) -> int:
     if first == "--version":
         from importlib.metadata import version
 
-        print("pairun", version("pairun"))
+        echo("pairun", version("pairun"))
         return 0
     if first in VERBS and not is_console:
         options = command_tree([first]).branches[first].read(argv[1:])
@@ -82,7 +83,7 @@ def _dispatch(program: str, argv: list[str]) -> int:
     if options.help or first == "help":
         from pairun.cli.help import help_text
 
-        print(help_text())
+        echo(help_text())
         return 0
     if is_console and not options.texts + options.files:
         if sys.stdin.isatty():

@@ -6,6 +6,7 @@ import argparse
 import json
 
 from pairun.base.errors import InputError
+from pairun.base.printing import echo
 from pairun.base.textfiles import decode_argument
 from pairun.cli.arguments import Parser
 from pairun.display.terminal import Terminal
@@ -30,5 +31,5 @@ def main(options: argparse.Namespace) -> int:
         statements = parse_text(decode_argument(options.text, "-e", options.encoding, Terminal()))
     else:
         statements = parse_text(read_command_file(options.file, options.encoding, Terminal()), options.file)
-    print(json.dumps([each.to_json() for each in statements if isinstance(each, Pai)], indent=2))
+    echo(json.dumps([each.to_json() for each in statements if isinstance(each, Pai)], indent=2))
     return 0

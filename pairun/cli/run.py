@@ -44,10 +44,11 @@ def run_script(script: Script, options: Namespace) -> int:
         try:
             code = script.run(printer, detach=bool(options.detach))
         except InputError as error:
-            if not printer.has_run_a_job:
+            if not script.has_begun:
                 raise
             # Status 2 would say that nothing was started.
-            printer.feedback.say(indented(f"error: {error}\nthe jobs before this statement have run"))
+            done = "jobs" if any("tasks" in each for each in printer.documents) else "statements"
+            printer.feedback.say(indented(f"error: {error}\nthe {done} before this statement have run"))
             code = 1
     if options.json:
         expected = sum(isinstance(each, Pai if options.dry_run else Pai | Query) for each in script.statements)
@@ -80,12 +81,10 @@ class _Printer(FrontEnd):
     def __init__(self, terminal: Terminal) -> None:
         self.feedback = terminal
         self.documents: list[dict[str, Any]] = []
-        self.has_run_a_job = False
 
     def run_job(self, prepared: Prepared, detach: bool) -> Status:
         status = start_job(prepared, self.feedback, detach=detach)
         self.documents.append(dict(status))
-        self.has_run_a_job = True
         return status
 
     def show(self, answer: Answer) -> None:

@@ -6,6 +6,7 @@ import argparse
 import json
 import time
 
+from pairun.base.printing import echo
 from pairun.cli.arguments import Parser, named_job
 from pairun.display import task_table
 from pairun.display.columns import aligned
@@ -23,11 +24,11 @@ def main(options: argparse.Namespace) -> int:
     folder = named_job(options)
     status = current_status(folder)
     if options.json:
-        print(json.dumps(status, indent=2))
+        echo(json.dumps(status, indent=2))
         return 0
     created = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status["created"]))
-    print(summary(status), f"submitted {created}, backend {status['backend']}, kept in {folder.path}", "", sep="\n")
-    print(aligned([task_table.HEADINGS, *map(task_table.cells, status["tasks"])]))
+    echo(summary(status), f"submitted {created}, backend {status['backend']}, kept in {folder.path}", "", sep="\n")
+    echo(aligned([task_table.HEADINGS, *map(task_table.cells, status["tasks"])]))
     if "xflow" in status:
-        print("", expansion_in_words(status["xflow"]), sep="\n")
+        echo("", expansion_in_words(status["xflow"]), sep="\n")
     return 0

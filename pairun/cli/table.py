@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairun.base.errors import InputError
+from pairun.base.printing import echo
 from pairun.base.units import counted
 from pairun.cli.arguments import Parser
 from pairun.config.settings import Settings, load_settings
@@ -111,8 +112,8 @@ def _import(arguments: argparse.Namespace, settings: Settings) -> None:
 
     table, options = arguments.table, _import_options(arguments)
     rows = import_table(arguments.file, table, settings, Terminal(), arguments.overwrite, options)
-    print(f"imported {counted(rows, 'row')} into {table.url}")
-    print(f"columns: {describe_columns(describe(table, settings).schema, limit=50)}")
+    echo(f"imported {counted(rows, 'row')} into {table.url}")
+    echo(f"columns: {describe_columns(describe(table, settings).schema, limit=50)}")
 
 
 def _export(arguments: argparse.Namespace, settings: Settings) -> None:
@@ -135,16 +136,16 @@ def _show(arguments: argparse.Namespace, settings: Settings) -> None:
     head = first_rows(arguments.table, arguments.rows, settings)
     rows = [row for batch in head.to_batches() for row in json_rows(batch)]
     if arguments.json:
-        print(json.dumps({**summary, "first_rows": rows}, indent=2))
+        echo(json.dumps({**summary, "first_rows": rows}, indent=2))
         return
-    print(f"{summary['url']}: {counted(summary['rows'], 'row')}, {_size(summary['bytes'])}, in {summary['location']}")
+    echo(f"{summary['url']}: {counted(summary['rows'], 'row')}, {_size(summary['bytes'])}, in {summary['location']}")
     if keys := summary["partition_keys"]:
         partitions = summary["partitions"]
-        print(f"partitioned by {', '.join(keys)}: {counted(len(partitions), 'partition')}")
+        echo(f"partitioned by {', '.join(keys)}: {counted(len(partitions), 'partition')}")
         lines = [f"  {each['partition']}: {counted(each['rows'], 'row')}" for each in partitions]
         for line in ["  ...", *lines[-_PARTITIONS_SHOWN:]] if len(lines) > _PARTITIONS_SHOWN else lines:
-            print(line)
-    print()
+            echo(line)
+    echo()
     heading = [head.schema.names, [type_name(data_type) for data_type in head.schema.types]]
     _print_grid([[_cell(value) for value in row] for row in [*heading, *(row.values() for row in rows)]])
 
@@ -160,7 +161,7 @@ def _list(arguments: argparse.Namespace, settings: Settings) -> None:
         except InputError as error:
             summaries.append({"table": table.name, "url": table.url, "error": str(error).partition("\n")[0]})
     if arguments.json:
-        print(json.dumps(summaries, indent=2))
+        echo(json.dumps(summaries, indent=2))
     elif summaries:
         _print_grid([["TABLE", "ROWS", "COLUMNS", "SIZE", "PARTITIONS"], *map(_listed, summaries)])
     else:
@@ -183,7 +184,7 @@ def _drop(arguments: argparse.Namespace, settings: Settings) -> None:
     if table != table.all_rows:
         raise InputError(f"{table.url} has a row range; only a whole table or partition can be dropped")
     was_there = (drop_partition if table.partition else drop_table)(table, settings, arguments.if_exists)
-    print(f"dropped {table.url}" if was_there else f"{table.url} does not exist")
+    echo(f"dropped {table.url}" if was_there else f"{table.url} does not exist")
 
 
 def _summary(table: TableRef, settings: Settings) -> dict[str, Any]:
@@ -218,7 +219,7 @@ def _print_grid(rows: Sequence[Sequence[str]]) -> None:
 
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(set_cell_size, row, widths)).rstrip())
+        echo("  ".join(map(set_cell_size, row, widths)).rstrip())
 
 
 def _size(count: int) -> str:

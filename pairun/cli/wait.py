@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
+from pairun.base.printing import echo
 from pairun.cli.arguments import Parser, named_job
 from pairun.display.summary import summary
 from pairun.history.status import exit_status
@@ -19,5 +20,5 @@ def configure(parser: Parser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     status = wait(named_job(options))
-    print(json.dumps(status, indent=2) if options.json else summary(status))
+    echo(json.dumps(status, indent=2) if options.json else summary(status))
     return exit_status(status)

@@ -6,6 +6,7 @@ import json
 from argparse import Namespace
 
 from pairun.base.errors import InputError
+from pairun.base.printing import echo
 from pairun.cli.arguments import Parser
 from pairun.config.settings import Settings, load_settings
 from pairun.runner.algorithms import built_in
@@ -46,17 +47,17 @@ def _add(options: Namespace, project: str, settings: Settings) -> None:
     if algorithm := built_in(name):
         raise InputError(f"-name {name} is pairun's own {algorithm.name}, so no xflow can have that name; rename it")
     verb = "replaced" if add_xflow(xflow, project, settings) else "added"
-    print(f"{verb} the xflow {name}; run it with: pai -name {name} -project {project}")
+    echo(f"{verb} the xflow {name}; run it with: pai -name {name} -project {project}")
 
 
 def _list(options: Namespace, project: str, settings: Settings) -> None:
     names = [name for _, name in list_xflows(settings, project)]
     if options.json:
-        print(json.dumps([{"project": project, "name": name} for name in names], indent=2))
+        echo(json.dumps([{"project": project, "name": name} for name in names], indent=2))
     elif names:
-        print("\n".join(names))
+        echo("\n".join(names))
 
 
 def _remove(options: Namespace, project: str, settings: Settings) -> None:
     remove_xflow(options.name, project, settings)
-    print(f"removed the xflow {options.name} from project {project}")
+    echo(f"removed the xflow {options.name} from project {project}")

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 from pairun.base.errors import InputError, did_you_mean
-from pairun.base.secrets import mask_params
 from pairun.config.schema import Key, Texts, check_variable_names, checked, describe, read_table
 from pairun.config.settings import BACKENDS, FILE_NAME, Settings, user_file
 
@@ -36,7 +35,8 @@ class Profile(NamedTuple):
     queue: Annotated[str | None, Key("the partition or queue; `partition` means the same", BATCH)] = None
     account: Annotated[str | None, Key("Slurm's account, LSF's project", BATCH, form=_WORD)] = None
     time: Annotated[str | None, Key("the time limit, as the scheduler reads it", BATCH, form=_TIME)] = None
-    arguments: Annotated[Texts, Key("further words for `sbatch` or `bsub`", BATCH)] = ()
+    arguments: Annotated[Texts, Key("words for `sbatch` or `bsub`; an option replaces pairun's like one", BATCH)] = ()
+    omit: Annotated[Texts, Key("pairun's own options to leave out, such as `--mem`", BATCH)] = ()
     tasks_per_host: Annotated[
         int | None, Key("how many tasks of one role share a host", BATCH, least=1, most=100_000)
     ] = None
@@ -48,7 +48,7 @@ class Profile(NamedTuple):
     cpu_queue: Annotated[str | None, Key("the partition for tasks with no GPU", SLURM, form=_WORD)] = None
 
     resources: Annotated[Texts, Key("each is given to `-R`", LSF)] = ()
-    gpu_options: Annotated[str, Key("what follows `num=N:` in `-gpu`", LSF, form=_WORD)] = "j_exclusive=yes"
+    gpu_options: Annotated[str, Key("what follows `num=N/host:` in `-gpu`", LSF, form=_WORD)] = "j_exclusive=yes"
     memory_unit: Annotated[str | None, Key("write memory as a bare number of these", LSF, ("KB", "MB", "GB"))] = None
     memory_per: Annotated[str, Key("what `rusage[mem=]` is counted for", LSF, ("host", "slot"))] = "host"
     launcher: Annotated[str, Key("starts each host's agent", LSF, ("blaunch", "lsrun"))] = "blaunch"
@@ -95,13 +95,12 @@ def _backends_of(name: str) -> tuple[str, ...]:
 
 def _check_variables(variables: Mapping[str, str], label: str) -> None:
     check_variable_names(variables, label)
-    masked = mask_params(variables)
-    for name, value in variables.items():
+    for name in variables:
         if name == "CUDA_VISIBLE_DEVICES":
             raise InputError(
                 f'{label} may not set {name}, which names the GPUs that were granted\nuse "gpu" in -Dcluster'
             )
-        if masked[name] != value:
+        if name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
             raise InputError(
                 f"{label}.{name} looks like a credential, which job folders would keep\n"
                 "export it in the shell that runs pairun"

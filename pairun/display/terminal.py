@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from pairun.base.errors import indented
 from pairun.base.feedback import Feedback
+from pairun.base.printing import harmless
 from pairun.history.logs import prefixed
 
 if TYPE_CHECKING:
@@ -30,10 +31,10 @@ class Terminal(Feedback):
         self._table_due = float("inf")
 
     def result(self, text: str) -> None:
-        self._write(sys.stdout, text + "\n")
+        self._write(sys.stdout, harmless(text) + "\n")
 
     def say(self, text: str) -> None:
-        self._write(sys.stderr, text + "\n")
+        self._write(sys.stderr, harmless(text) + "\n")
 
     def notice(self, text: str) -> None:
         self.say(indented(f"pairun: {text}"))
@@ -114,5 +115,5 @@ def _progress_bar(label: str, total_bytes: int | None) -> Iterator[Callable[[int
         progress.TimeRemainingColumn(),
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        row = bar.add_task(label, total=total_bytes)
+        row = bar.add_task(harmless(label), total=total_bytes)
         yield lambda done: bar.update(row, completed=done)

@@ -7,11 +7,12 @@ import json
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, cast
 
 from pairun.base.errors import PairunError
 from pairun.history.spec import Spec
-from pairun.history.status import JobState, Status
+from pairun.history.status import JobState, Status, is_status
 from pairun.storage.drafts import drafted
 
 FORMAT = 1
@@ -68,17 +69,25 @@ class JobFolder:
                 document: dict[str, Any] = json.loads(file.read().decode())
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except ValueError as error:
-            raise PairunError(f"{self.file(name)} is damaged ({error}); remove its folder to forget the job") from None
+        except (ValueError, RecursionError) as error:
+            raise self._damaged(name, error) from None
+        if not isinstance(document, dict) or not isinstance(document.get("format", FORMAT), int):
+            raise self._damaged(name, "it is not what pairun wrote")
         if document.pop("format", FORMAT) > FORMAT:
             raise PairunError(f"job {self.id} was written by a newer pairun; upgrade to read it")
         return document
+
+    def _damaged(self, name: str, why: object) -> PairunError:
+        return PairunError(f"{self.file(name)} is damaged ({why}); remove its folder to forget the job")
 
     def spec(self, *, with_secrets: bool = False) -> Spec:
         stored = (with_secrets and self.read("secrets.json")) or self.read("spec.json")
         if not stored:
             raise PairunError(f"job {self.id} has no spec.json in {self.path}")
-        return Spec.from_json(stored)
+        try:
+            return Spec.from_json(stored)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise self._damaged("spec.json", repr(error)) from None
 
     def tables_plan(self) -> dict[str, Any]:
         plan: dict[str, Any] = (self.read("tables.json") or {}).get("plan", {})
@@ -90,7 +99,10 @@ class JobFolder:
 
     def stored_status(self) -> Status | None:
         """What the supervisor last wrote. `JobHandle.status` also checks that it is still true."""
-        return cast("Status | None", self.read("status.json"))
+        stored = self.read("status.json")
+        if stored is not None and not is_status(stored):
+            raise self._damaged("status.json", "it is not a job's status")
+        return cast("Status | None", stored)
 
     def stored_state(self) -> JobState | None:
         status = self.stored_status()
@@ -99,9 +111,18 @@ class JobFolder:
     def write_status(self, status: Status) -> None:
         self.write("status.json", status)
 
+    def reserve_room(self, size: int) -> None:
+        """For the last status, should the job fill the disk."""
+        with open(self.file("reserve"), "wb", opener=open_private) as file:
+            file.write(os.urandom(size))  # a file system may compress zeros
+
+    def free_reserved_room(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.file("reserve"))
+
     def append(self, path: str, text: str) -> None:
         with open(path, "ab", opener=open_private) as file:
-            file.write(text.encode(errors="replace"))
+            file.write(text.encode(errors="surrogateescape"))
 
     def record(self, path: str, entry: Mapping[str, Any]) -> None:
         self.append(path, json.dumps({"format": FORMAT, "time": round(time.time(), 3), **entry}) + "\n")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from pairun.base.secrets import mask_arguments, mask_params, mask_text, secret_values
+from pairun.base.secrets import as_words, environment_words, mask_arguments, mask_params, mask_text, secret_values
 from pairun.config.settings import Settings
 from pairun.job.model import Job
 from pairun.language.formatting import format_command
@@ -36,7 +36,7 @@ class Origin(NamedTuple):
     statements: Sequence[str] = ()  # what it became, up to and including this job, with secrets masked
 
     def secrets(self) -> list[str]:
-        return secret_values(f"--{key}={value}" for key, value in self.params.items())
+        return secret_values(as_words(self.params.items()))
 
     def to_status(self) -> dict[str, Any]:
         command = format_command(Pai(self.name, self.project, self.params, self.job_name))
@@ -58,22 +58,38 @@ class Spec(NamedTuple):
     origin: Origin | None = None
 
     def secrets(self) -> list[str]:
-        params = [*self.params.items(), *(self.origin.params.items() if self.origin else ())]
-        words = [f"--{key}={value}" for key, value in params]
-        return secret_values([*self.job.user_arguments, *self.hyperparameters, *words])
+        """From wherever a job gets them, this process's environment included."""
+        named = [*self.params.items(), *(self.origin.params.items() if self.origin else ())]
+        words = [*self.job.user_arguments, *self.hyperparameters, *as_words(named), *environment_words()]
+        for profile in self.settings.profiles.values():
+            words += _profile_words(profile)
+        return secret_values(words)
 
     def masked(self) -> Self:
-        # An xflow may pass a secret on under a name that does not give it away.
-        typed = self.origin.secrets() if self.origin else []
+        # A secret may come again under a name that does not give it away.
+        secrets = self.secrets()
 
         def params(given: Mapping[str, str]) -> dict[str, str]:
-            return {key: mask_text(value, typed) for key, value in mask_params(given).items()}
+            return {key: mask_text(value, secrets) for key, value in mask_params(given).items()}
 
-        arguments = tuple(mask_text(word, typed) for word in mask_arguments(self.job.user_arguments))
+        def arguments(given: Sequence[str]) -> list[str]:
+            return [mask_text(word, secrets) for word in mask_arguments(given)]
+
+        def profile_value(key: str, value: Any) -> Any:
+            if key == "env" and isinstance(value, Mapping):
+                return params({name: str(each) for name, each in value.items()})
+            return arguments(_texts(value)) if key in ("setup", "arguments") else value
+
+        profiles = {
+            name: {key: profile_value(key, value) for key, value in profile.items()}
+            for name, profile in self.settings.profiles.items()
+        }
+        tags = self.job.tags and mask_text(self.job.tags, secrets)
         return self._replace(
             params=params(self.params),
-            job=self.job._replace(user_arguments=arguments, tags=self.job.tags and mask_text(self.job.tags, typed)),
-            hyperparameters=mask_arguments(self.hyperparameters),
+            job=self.job._replace(user_arguments=tuple(arguments(self.job.user_arguments)), tags=tags),
+            settings=self.settings._replace(profiles=profiles),
+            hyperparameters=arguments(self.hyperparameters),
             origin=self.origin and self.origin._replace(params=params(self.origin.params)),
         )
 
@@ -89,3 +105,15 @@ class Spec(NamedTuple):
         fields["program"] = Program(**stored["program"])
         fields["origin"] = stored.get("origin") and Origin(**stored["origin"])
         return cls(**fields)
+
+
+def _profile_words(profile: Mapping[str, Any]) -> list[str]:
+    """A profile is checked only when it is chosen, so its values may be of any type."""
+    variables = profile["env"].items() if isinstance(profile.get("env"), Mapping) else ()
+    return [*as_words(variables), *_texts(profile.get("setup")), *_texts(profile.get("arguments"))]
+
+
+def _texts(value: object) -> list[str]:
+    return (
+        [value] if isinstance(value, str) else [str(each) for each in value] if isinstance(value, list | tuple) else []
+    )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
+from pairun.config.settings import BACKENDS
 from pairun.history.spec import Spec
 
 Ending = Literal["succeeded", "failed", "cancelled"]
@@ -41,6 +42,27 @@ class Status(TypedDict):
 
 
 _UNFINISHED_TASK = ("pending", "running", "parked", "restarting")
+_TEXT, _TIME = str | None, int | float | None
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("id", "name", "state", "backend"), str),
+    **dict.fromkeys(("reason", "root_cause", "message"), _TEXT),
+    "created": int | float,
+    "started": _TIME,
+    "ended": _TIME,
+    "commit_started": bool,
+    "details": list,
+    "outputs": dict,
+    "tasks": list,
+}
+
+
+def is_status(stored: Mapping[str, Any]) -> bool:
+    return (
+        all(isinstance(stored.get(name, ...), expected) for name, expected in _TYPES.items())
+        and stored["backend"] in BACKENDS
+        and 0 <= stored["created"] < 1e11
+        and all(isinstance(task, dict) and task.keys() >= TaskStatus.__required_keys__ for task in stored["tasks"])
+    )
 
 
 def pending_status(spec: Spec) -> Status:

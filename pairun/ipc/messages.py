@@ -8,6 +8,8 @@ from pairun.base.errors import PairunError
 from pairun.guest.protocol.messages import Fact, Question, QueueReply
 
 Manifest = Sequence[Mapping[str, Any]]  # an attempt's staged files
+# The agent leaves such a file beside an attempt's output folder. If it is gone, rows may have gone with it.
+WITNESS_SUFFIX = ".witness"
 
 
 class Activity(NamedTuple):
@@ -51,6 +53,7 @@ class Setup(TypedDict):
     spec: Mapping[str, Any]
     tasks: Sequence[str]
     tables: Mapping[str, Any]
+    marks: Sequence[str]  # files that every host must see
 
 
 class Addresses(TypedDict):

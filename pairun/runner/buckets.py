@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from pairun.base.errors import InputError, did_you_mean
+from pairun.base.feedback import Feedback
 from pairun.base.urls import is_oss_url, parse_oss_url
 from pairun.config.settings import Settings
 from pairun.job.model import Job
@@ -12,8 +13,8 @@ from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import as_s3, display, local_path, open_files
 
 
-def check_buckets(job: Job, settings: Settings, makes_bucket: bool = True) -> None:
-    """The store must answer, and the checkpoints must have somewhere to go. In a folder, their bucket is made."""
+def check_buckets(job: Job, settings: Settings, feedback: Feedback, makes_folders: bool = True) -> None:
+    """The store must answer, and the checkpoints must have somewhere to go. A local place for them is made."""
     for url in job.buckets:
         if local_path(url, settings, job.oss_host) is None:
             # Commands often list buckets that their script never opens, so an absent one stops nothing.
@@ -21,21 +22,29 @@ def check_buckets(job: Job, settings: Settings, makes_bucket: bool = True) -> No
                 _bucket_exists(url, settings, job.oss_host)
     for url in job.checkpoint_dirs:
         with storage_errors(f"-DcheckpointDir: {display(url)}"):
-            _check_checkpoint_dir(url, settings, job.oss_host, makes_bucket)
+            _check_checkpoint_dir(url, settings, job.oss_host, feedback, makes_folders)
 
 
-def _check_checkpoint_dir(url: str, settings: Settings, oss_host: str | None, makes_bucket: bool) -> None:
+def _check_checkpoint_dir(
+    url: str, settings: Settings, oss_host: str | None, feedback: Feedback, makes_folders: bool
+) -> None:
     path = local_path(url, settings, oss_host)
     if path is None:
         if not _bucket_exists(url, settings, oss_host):
             raise _absent_bucket(url, settings, oss_host)
         return
-    if makes_bucket and is_oss_url(url) and (bucket := local_path(f"oss://{parse_oss_url(url).bucket}", settings)):
-        os.makedirs(bucket, exist_ok=True)
-    while not os.path.exists(path):
-        path = os.path.dirname(path)
-    if not os.path.isdir(path):
-        raise InputError(f"-DcheckpointDir: {display(url)} cannot be a folder, since {path} is a file")
+    existing = path
+    while not os.path.exists(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.isdir(existing):
+        raise InputError(f"-DcheckpointDir: {display(url)} cannot be a folder, since {existing} is a file")
+    if is_oss_url(url):
+        bucket = parse_oss_url(url).bucket
+        if not os.path.exists(path := os.path.join(settings.oss, bucket)):
+            hint = did_you_mean(bucket, os.listdir(settings.oss) if os.path.isdir(settings.oss) else ())
+            feedback.notice(f'-DcheckpointDir: the bucket "{bucket}" is new, in {settings.oss}{hint}')
+    if makes_folders:
+        os.makedirs(path, exist_ok=True)
 
 
 def _bucket_exists(url: str, settings: Settings, oss_host: str | None) -> bool:

@@ -26,15 +26,17 @@ class _GrowingFile:
         self._path = path
         self._offset = 0
 
-    def new_lines(self) -> str:
+    def new_lines(self, has_ended: bool = False) -> str:
         try:
             with open(self._path, "rb") as file:
                 file.seek(self._offset)
                 data = file.read(1 << 22)
         except FileNotFoundError:
             return ""
-        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or (data if len(data) == 1 << 22 else b"")
-        self._offset += len(data)
+        size = len(data)
+        rest = data + b"\n" if data and has_ended else data if len(data) == 1 << 22 else b""
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1] or rest
+        self._offset += min(len(data), size)
         return data.decode(errors="replace")
 
 
@@ -48,7 +50,7 @@ def follow(
     for status in _statuses(folder):
         for task, attempt in choose(status, only_task, None):
             log = logs.setdefault((task, attempt), _GrowingFile(folder.log_path(task, attempt)))
-            while only_attempt in (None, attempt) and (text := log.new_lines()):
+            while only_attempt in (None, attempt) and (text := log.new_lines(status["state"] in ENDED)):
                 watcher.output(task, text)
         while lines := events.new_lines():
             for line in lines.splitlines():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pairun.base.errors import InputError
 from pairun.base.feedback import Feedback, Masking
-from pairun.base.secrets import mask_text, secret_values
+from pairun.base.secrets import as_words, mask_text, secret_values
 from pairun.config.settings import Settings
 from pairun.history.spec import Origin
 from pairun.job.build import tensorboard_dir
@@ -106,7 +106,7 @@ class Loop:
         if name in self._xflows:
             raise InputError(f"the workflow loops: xflow {pai.name} calls itself")
         # The xflow may pass a secret on under a name that does not give it away.
-        secrets = secret_values(f"--{key}={value}" for key, value in pai.params.items())
+        secrets = secret_values(as_words(pai.params.items()))
         outside = self._settings
         self._source = self._source or Source(xflow, Origin(pai.name, pai.project, pai.job_name, pai.params))
         self._xflows.append(name)

@@ -128,7 +128,7 @@ def _check_storage(job: Job, settings: Settings, feedback: Feedback, mode: Mode,
     if (job.buckets or job.checkpoint_dir) and mode != "dry run":
         from pairun.runner.buckets import check_buckets
 
-        check_buckets(job, settings, makes_bucket=mode == "run")
+        check_buckets(job, settings, feedback, makes_folders=mode == "run" and shares_files)
     if not job.volumes or not shares_files:
         return list(job.volumes)
     from pairun.storage.volumes import stage_volumes

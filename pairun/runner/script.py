@@ -50,6 +50,7 @@ class Script:
             raise InputError("there is no statement to run; a job starts with: pai -name tensorflow -Dscript=...")
         self.statements = [fill(statement, variables) for statement in statements]
         self.settings = settings
+        self.has_begun = False  # a job has run, or something has been changed
         self._xflows: dict[tuple[str, str | None], BuiltIn | Xflow] = {}
 
     def algorithm(self, pai: Pai, settings: Settings) -> BuiltIn | Xflow:
@@ -154,6 +155,7 @@ class _Run(Performer):
     def job(self, pai: Pai, settings: Settings, source: Source | None) -> None:
         prepared = self._script.prepare_from(source, pai, settings, self.feedback, "run")
         status = self._front_end.run_job(prepared, self._detach)
+        self._script.has_begun = True
         if self._detach or status["state"] == "cancelled":
             raise Stop(exit_status(status))
         if status["state"] == "failed":
@@ -169,6 +171,7 @@ class _Run(Performer):
         from pairun.runner import console
 
         console.change(self._script.step(statement), settings, self.feedback)
+        self._script.has_begun = True
 
     def query(self, statement: Query, settings: Settings, source: Source | None) -> None:
         from pairun.runner.answers import answer

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from pairun.backends.base import backend_named
 from pairun.base.errors import PairunError
-from pairun.history.commits import has_unrecorded_commit
+from pairun.history.commits import status_after_unrecorded_commit
 from pairun.history.folder import ENDED, JobFolder
 from pairun.history.status import Status, ended_status, with_state
 
 
-def current_status(folder: JobFolder) -> Status:
-    status = _stored(folder)
+def current_status(folder: JobFolder, stored: Status | None = None) -> Status:
+    status = stored or _stored(folder)
     # A scheduler may run a preempted job again, and a commit that seemed to fail may have been decided.
     may_come_back = status["reason"] == "preempted" and status["backend"] != "local"
     may_have_committed = status["commit_started"] and status["state"] != "succeeded"
@@ -28,8 +28,8 @@ def current_status(folder: JobFolder) -> Status:
         if status["state"] == "pending" or status["reason"] == "preempted":
             return with_state(status, "pending", message=state.detail)
         return status
-    if has_unrecorded_commit(folder, status):
-        status = ended_status(status, "succeeded")
+    if succeeded := status_after_unrecorded_commit(folder, status):
+        status = succeeded
     elif status["state"] in ENDED:
         return status
     elif folder.cancel_requested():

@@ -14,6 +14,18 @@ from pairun.base.errors import InputError, PairunError
 Result = TypeVar("Result")
 
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+_CURES = {
+    "SecondLevelDomainForbidden": "it wants virtual-hosted addresses: give its name, not its IP, in AWS_ENDPOINT_URL",
+    "RequestTimeTooSkewed": "set this machine's clock",
+    **dict.fromkeys(
+        ("ExpiredToken", "InvalidToken", "InvalidTokenId", "SecurityTokenExpired", "TokenRefreshRequired"),
+        "get new temporary keys, and set AWS_SESSION_TOKEN with them",
+    ),
+    **dict.fromkeys(
+        ("AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"),
+        "set AWS_DEFAULT_REGION to the bucket's region",
+    ),
+}
 _BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 # Named, not imported: the libraries are slow to load, and most runs need none of them.
 _OUTAGES = {
@@ -92,8 +104,14 @@ def _explain_s3(error: BaseException) -> str | None:
         return "the proxy does not answer\ncheck http_proxy and https_proxy, or name the S3 server in no_proxy"
     if _is_one_of(error, {"botocore.exceptions": _OUTAGES["botocore.exceptions"]}):
         return f"the S3 server{_server(error)} does not answer\nstart it, or correct AWS_ENDPOINT_URL"
-    if _status(error) in (401, 403):
-        return f"the S3 server refused the keys, or denies them access\ncheck {_KEYS}"
+    if _status(error) in (400, 401, 403):
+        said = getattr(error, "response", {}).get("Error", {})
+        code = said.get("Code", "")
+        reason = ": ".join(filter(None, [code, " ".join((said.get("Message") or "").split())[:300]]))
+        if code in _CURES:
+            return f"the S3 server refused the request ({reason})\n{_CURES[code]}"
+        if _status(error) != 400:
+            return f"the S3 server refused the keys, or denies them access ({reason})\ncheck {_KEYS}"
     if _status(error) in _BUSY_STATUSES:
         return f"the S3 server is busy or failing (HTTP {_status(error)})\ntry again later"
     return None

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from pairun.base.errors import InputError, MissingFile, did_you_mean
+from pairun.base.secrets import URL_PASSWORD
 from pairun.base.urls import is_oss_url, parse_oss_url, parse_project_file
 from pairun.config.settings import Settings
 from pairun.storage.base import FileSystem
@@ -91,7 +92,7 @@ def display(url: str) -> str:
     """`url` for a message: without keys, passwords or a signed query."""
     if is_oss_url(url):
         return str(parse_oss_url(url))
-    return re.sub(r"(?<=://)[^/@]*@|\?\w+=.*", "", url) if _SCHEME.match(url) else url
+    return re.sub(r"(?<=://)[^/@]*@|\?\w+=.*", "", re.sub(URL_PASSWORD, "://", url)) if _SCHEME.match(url) else url
 
 
 def missing_file(url: str, settings: Settings, what: str, oss_host: str | None = None) -> MissingFile:

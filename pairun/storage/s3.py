@@ -46,6 +46,27 @@ class S3Files(RemoteFiles):
                 raise _no_bucket(bucket) from None
             raise
 
+    @contextmanager
+    def _telling_absent_from_denied(self, path: str) -> Iterator[None]:
+        """Keys that may list only one folder are denied a file that is not there, and that folder's own name."""
+        try:
+            yield
+        except PermissionError as error:
+            key = self.bucket_and_key(path)[1]
+            for prefix in (key, key + "/") if error_code(error) == "AccessDenied" else ():
+                with suppress(PermissionError):
+                    first = self._request("list_objects_v2", path, Prefix=prefix, MaxKeys=1).get("Contents", ())
+                    if key not in (item["Key"] for item in first):
+                        raise FileNotFoundError(errno.ENOENT, f"{self.url(path)} does not exist") from None
+                    break
+            raise
+
+    def make_bucket(self) -> None:
+        region = self.client.s3.meta.region_name
+        location = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+        is_default = region in (None, "us-east-1", "aws-global")
+        self.client.call_s3("create_bucket", Bucket=self.bucket_and_key()[0], **({} if is_default else location))
+
     def _prefix(self, folder: str) -> str:
         key = self.bucket_and_key(folder)[1]
         return key and key + "/"
@@ -59,7 +80,7 @@ class S3Files(RemoteFiles):
         return True
 
     def stat(self, path: str = "") -> FileInfo | None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._telling_absent_from_denied(path):
             if self.bucket_and_key(path)[1]:
                 head = self._request("head_object", path)
                 return _described(path, {**head, "Size": head["ContentLength"]})
@@ -102,7 +123,8 @@ class S3Files(RemoteFiles):
         """The bytes, fewer at the file's end, and the version that they are of."""
         bucket, key = self.bucket_and_key(path)
         try:
-            found: tuple[bytes, str] = self._retried(partial(self.client.get_bytes, bucket, key, span, version))
+            with self._telling_absent_from_denied(path):
+                found: tuple[bytes, str] = self._retried(partial(self.client.get_bytes, bucket, key, span, version))
         except OSError as error:
             if error_code(error) == "InvalidRange":
                 return b"", version or ""
@@ -260,7 +282,7 @@ class _Upload(io.RawIOBase):
 def _described(path: str, item: Mapping[str, Any]) -> FileInfo:
     if "Size" not in item:
         return FileInfo(path)
-    return FileInfo(path, item["Size"], f"{item['Size']}-{item['ETag']}", item["LastModified"].timestamp())
+    return FileInfo(path, item["Size"], f"{item['Size']}-{item.get('ETag', '')}", item["LastModified"].timestamp())
 
 
 def _no_bucket(bucket: str) -> OSError:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import errno
 import functools
 import hashlib
 import os
-from contextlib import suppress
+import re
 from typing import Any
 
 from aiobotocore.session import AioSession
 from botocore.exceptions import ClientError, ConnectTimeoutError
 from fsspec.asyn import sync_wrapper
 from s3fs import S3FileSystem
+
+from pairun.storage.failures import error_code
 
 CONNECT_SECONDS = 3
 FIRST_ANSWER_SECONDS = 8
@@ -28,7 +31,13 @@ class _S3(S3FileSystem):  # type: ignore[misc]
     async def _call_s3(self, method: str, *args: Any, **kwargs: Any) -> Any:
         if not self._has_answered:
             await self._await_first_answer(kwargs.get("Bucket"))
-        return await super()._call_s3(method, *args, **kwargs)
+        try:
+            return await super()._call_s3(method, *args, **kwargs)
+        except OSError as error:
+            if method == "head_object" and error_code(error) in ("400", "403"):
+                # The answer to a HEAD has no body to give the reason in.
+                (await super()._call_s3("get_object", *args, **kwargs, Range="bytes=0-0"))["Body"].close()
+            raise
 
     call_s3 = sync_wrapper(_call_s3)
 
@@ -39,11 +48,8 @@ class _S3(S3FileSystem):  # type: ignore[misc]
         given = {name: value for name, value in conditions.items() if value}
         answer = await self._call_s3("get_object", Bucket=bucket, Key=key, **given)
         try:
-            if span and "ContentRange" not in answer:
-                # OSS answers a range that goes past the end with the whole object.
-                data = await answer["Body"].read() if span[0] < answer["ContentLength"] else b""
-                return data[span[0] : span[1]], answer["ETag"]
-            return await answer["Body"].read(), answer["ETag"]
+            data = await answer["Body"].read()
+            return (_within(span, data, answer.get("ContentRange")) if span else data), answer["ETag"]
         finally:
             answer["Body"].close()
 
@@ -53,12 +59,32 @@ class _S3(S3FileSystem):  # type: ignore[misc]
         """A server that accepts connections and says nothing would otherwise cost minutes of read timeouts."""
         await self.set_session()
         try:
-            with suppress(ClientError):
-                request = self._s3.head_bucket(Bucket=bucket) if bucket else self._s3.list_buckets()
-                await asyncio.wait_for(request, FIRST_ANSWER_SECONDS)
+            await asyncio.wait_for(self._learn_addressing(bucket), FIRST_ANSWER_SECONDS)
         except TimeoutError:
             raise ConnectTimeoutError(endpoint_url=self._s3.meta.endpoint_url) from None
-        self._has_answered = True
+        self._has_answered = bucket is not None  # only a bucket's address can be refused
+
+    async def _learn_addressing(self, bucket: str | None) -> None:
+        """Alibaba's OSS wants the bucket in the host's name, and says so."""
+        try:
+            await (self._s3.list_objects_v2(Bucket=bucket, MaxKeys=1) if bucket else self._s3.list_buckets())
+        except ClientError as error:
+            is_named = re.match(r"\w+://[^:/\[]*[a-z]", self._s3.meta.endpoint_url)
+            is_wanted = error.response.get("Error", {}).get("Code") == "SecondLevelDomainForbidden"
+            if is_wanted and is_named and "s3" not in self.config_kwargs:
+                self.config_kwargs["s3"] = {"addressing_style": "virtual"}
+                await self.set_session(refresh=True)
+
+
+def _within(span: tuple[int, int], data: bytes, content_range: str | None) -> bytes:
+    if content_range is None:  # OSS answers a range that passes the end with the whole object
+        return data[span[0] : span[1]]
+    sent = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+|\*)", content_range)
+    if sent and (first := int(sent[1])) <= span[0] and first + len(data) == int(sent[2]) + 1:
+        size = first + len(data) if sent[3] == "*" else int(sent[3])
+        if first + len(data) >= min(span[1], size):
+            return data[span[0] - first : span[1] - first]
+    raise OSError(errno.EIO, f"the server sent {content_range:.60} when asked for bytes {span[0]}-{span[1] - 1}")
 
 
 def s3_client(endpoint: str | None = None) -> Any:
@@ -78,6 +104,8 @@ def _filesystem(endpoint: str | None, _variables: tuple[tuple[str, str], ...], _
         session=session,
         endpoint_url=endpoint,
         use_listings_cache=False,
+        # botocore alone among Amazon's libraries does not read AWS_REGION.
+        client_kwargs={"region_name": os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None},
         config_kwargs={
             "connect_timeout": CONNECT_SECONDS,
             "read_timeout": READ_SECONDS,

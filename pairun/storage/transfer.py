@@ -94,5 +94,5 @@ def remove(url: str, settings: Settings, recursive: bool) -> Totals:
 def make_bucket(place: FileSystem, feedback: Feedback) -> None:
     if (s3 := as_s3(place)) and not s3.has_bucket():
         bucket = s3.bucket_and_key()[0]
-        s3.client.mkdir(bucket)
+        s3.make_bucket()
         feedback.notice(f'made the bucket "{bucket}"')

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import assert_never
 
 from pairun.base.errors import PairunError
 from pairun.base.feedback import Feedback
 from pairun.guest.protocol.messages import Fact, Question, QueueReply
-from pairun.history.commits import has_unrecorded_commit
+from pairun.history.commits import status_after_unrecorded_commit
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
-from pairun.history.status import Reason, Status, ended_status
+from pairun.history.status import Reason, Status
 from pairun.ipc.channel import Channel
 from pairun.ipc.messages import Activity, AttemptExited, FromAgent, Manifest, ToAgent
 from pairun.ipc.reactor import Reactor
@@ -52,6 +54,11 @@ class Supervisor:
         self._threads_scaled: set[int] = set()
         self._addresses: dict[str, str] = {}
         self._knows_addresses: set[int] = set()
+        self._marks: list[str] = []
+        if spec.job.checkpoint_dir and len(spec.hosts) > 1 and not hosts_are_replaced:
+            from pairun.storage.sharing import leave_marks
+
+            self._marks = leave_marks(spec.job.checkpoint_dirs, spec.settings, spec.job.oss_host, spec.id)
 
     def attach(self, host: int, channel: Channel[ToAgent]) -> None:
         def lose() -> None:
@@ -60,8 +67,8 @@ class Supervisor:
         self.lose_host(host, "was replaced")
         self._channels[host] = channel
         channel.listen(self.reactor, FromAgent, lambda message: self._receive(host, message), lose)
-        spec = self._spec
-        channel.send({"kind": "setup", "spec": spec.to_json(), "tasks": spec.hosts[host], "tables": self._tables_plan})
+        spec, tasks = self._spec.to_json(), self._spec.hosts[host]
+        channel.send({"kind": "setup", "spec": spec, "tasks": tasks, "tables": self._tables_plan, "marks": self._marks})
 
     def lose_host(self, host: int, what: str, reason: Reason = "lost") -> None:
         channel = self._channels.pop(host, None)
@@ -93,6 +100,7 @@ class Supervisor:
                     return self._recorder.document
                 self._supervise()
             finally:
+                self._remove_marks()
                 self._release_hosts()
                 await_agents()
             if self._tables_plan:
@@ -107,8 +115,8 @@ class Supervisor:
         status = self._recorder.document
         if status["state"] == "succeeded":
             return True
-        if has_unrecorded_commit(self._folder, status):
-            status.update(ended_status(status, "succeeded"))
+        if succeeded := status_after_unrecorded_commit(self._folder, status):
+            status.update(succeeded)
             self._folder.write_status(status)
             return True
         for task in status["tasks"]:
@@ -119,14 +127,22 @@ class Supervisor:
 
     def _supervise(self) -> None:
         self.reactor.every(_CANCEL_POLL_SECONDS, self._poll_cancel)
+        self._poll_cancel()
         while True:
             actions = self._machine.decide(time.monotonic())
+            if self._machine.phase != "gathering":
+                self._remove_marks()
             for action in actions:
                 self._perform(action)
             if self._machine.phase == "ended":
                 return
             self._recorder.update(self._machine)
             self.reactor.run_once(_TICK_SECONDS)
+
+    def _remove_marks(self) -> None:
+        while self._marks:
+            with suppress(OSError):
+                os.unlink(self._marks.pop())
 
     def _poll_cancel(self) -> None:
         if self._folder.cancel_requested():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pairun.base.feedback import Feedback
+from pairun.base.secrets import mask_text
 from pairun.history import logs
 from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
@@ -16,6 +17,7 @@ from pairun.supervisor.machine import Machine
 from pairun.supervisor.tasks import TaskState, listed
 
 _USAGE_REFRESH_SECONDS = 1
+_RESERVED_BYTES, _RESERVED_BYTES_A_TASK = 32 << 10, 512
 
 
 class Recorder(Feedback):
@@ -29,8 +31,11 @@ class Recorder(Feedback):
         self._written_at = 0.0
         self._said: set[str] = set()
         self._started = time.monotonic()
+        self._secrets = spec.secrets()
+        self._store(lambda: folder.reserve_room(_RESERVED_BYTES + _RESERVED_BYTES_A_TASK * len(spec.job.tasks)))
 
     def notice(self, text: str) -> None:
+        text = mask_text(text, self._secrets)
         self.event("notice", text=text)
         self._watcher.notice(text)
 
@@ -44,7 +49,7 @@ class Recorder(Feedback):
 
     def task_output(self, task: str, attempt: int, text: str) -> None:
         self._store(lambda: self._folder.append(self._folder.log_path(task, attempt), text))
-        self._watcher.output(task, text)
+        self._watcher.output(task, text.encode(errors="surrogateescape").decode(errors="replace"))
 
     def sample(self, task: str, attempt: int, usage: Mapping[str, Any]) -> None:
         self._usage[task] = usage
@@ -75,9 +80,16 @@ class Recorder(Feedback):
         if machine.phase == "ended" and machine.result:
             self.document["state"], self.document["ended"] = machine.result, time.time()
             if failure := machine.failure:
-                self.document.update({"reason": failure.reason, "root_cause": failure.task, "message": failure.message})
+                self.document.update(
+                    {
+                        "reason": failure.reason,
+                        "root_cause": failure.task,
+                        "message": mask_text(failure.message, self._secrets),
+                    }
+                )
                 self.document["details"] = self._details(machine, failure)
             self.event("ended", state=machine.result)
+            self._store(self._folder.free_reserved_room)
         self._store(lambda: self._folder.write_status(self.document))
         self._watcher.status(self.document)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from pairun.tablefiles.text_values import Locate, Style, count_true, first_true,
 _DOUBTFUL_SHARE = 0.05
 _FEWEST_FOR_DOUBT = 5
 _EXACT_IN_A_DOUBLE = 2**53
+_WITH_UNIT = r"-?[$€£¥￥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]* ?(?:[%€元]|[a-zA-Z]{1,3})"
+_NAMES_A_DAY = r"(?i)(?:^|[\W_])(?:date|day|dt)$|日期"
 
 
 class _Odd(NamedTuple):
@@ -81,6 +84,8 @@ class TypeGuess:
         return self._large_integer is not None and self.type == pa.float64()
 
     def observe(self, column: pa.Array, locate: Locate) -> None:
+        if not self._values and re.search(_NAMES_A_DAY, self._name) and matches(column, "[34][0-9]{4}").true_count:
+            self._remark = f'column "{self._name}" stays numbers; if they are a spreadsheet\'s days, save them as dates'
         if not self._kinds or self._took_plain_numbers(column):
             return
         column = spelling.without_missing(column)
@@ -131,6 +136,10 @@ class TypeGuess:
     def _remark_on_text(self, kind: _Kind, column: pa.Array) -> str | None:
         if not matches(column, f"{dates.ANY}|{dates.WITHOUT_CENTURY}").false_count:
             return f'column "{self._name}" stays text: if it holds dates, save them with four digits for the year'
+        if not matches(column, _WITH_UNIT).false_count:
+            return (
+                f'column "{self._name}" stays text, since its numbers have units, as in {shown(column.drop_null()[0])}'
+            )
         return _on_odd(kind) if kind.alike >= self._values / 2 else None
 
     def _widen_numbers(self, column: pa.Array, locate: Locate) -> None:

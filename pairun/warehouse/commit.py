@@ -134,11 +134,12 @@ def report_unapplied(decision: Decision | None, feedback: Feedback) -> None:
         )
 
 
-def has_committed(job_id: str, settings: Settings) -> bool:
+def committed_rows(job_id: str, settings: Settings) -> dict[str, int] | None:
+    """None if it has not committed. A commit that is decided and stuck has no counts yet."""
     journal = Journal(open_store(settings))
     with warehouse_errors(settings, PairunError):
         journal.settle()
-        return journal.is_unfinished(job_id) or journal.rows_committed(job_id) is not None
+        return {} if journal.is_unfinished(job_id) else journal.rows_committed(job_id)
 
 
 def discard_staging(job_id: str, settings: Settings) -> None:

@@ -134,3 +134,39 @@ def test_a_dry_run_shows_exactly_what_is_sent(site, backend, program):
     submission = (site.root / "sent").read_text()
     assert sent.startswith(submission) and not list(site.root.rglob("pwned"))
     assert f"x_touch_pwned_1-9-{job_id}" in sent.removeprefix(submission)  # withdrawn, in case it was taken after all
+
+
+def test_a_job_that_ran_though_its_submission_seemed_to_fail_is_followed(batch):
+    table = batch.make_table("p.t", {"id": [1]})
+    for name in ("sbatch", "bsub"):
+        wrapper = f"""\
+            #!/bin/sh
+            PATH=${{PATH#*:}}; {name} "$@" > /dev/null
+            while [ ! -e began.json ]; do sleep 0.1; done
+            echo "no reply from the controller" >&2; exit 1
+        """
+        batch.write(f"lossy/{name}", wrapper).chmod(0o755)
+    script = "import common_io\nwith common_io.table.TableWriter('odps://p/tables/t') as w: w.write([(2,)], [0])"
+    env = {"PATH": f"{batch.root}/lossy:{batch.env['PATH']}"}
+    outcome = batch.run(script, cluster={"worker": role(1)}, outputs=table, env=env)
+    assert (outcome.status, batch.status()["state"], batch.rows(table)) == (0, "succeeded", [(2,)]), outcome
+
+
+def test_a_checkpoint_folder_that_a_host_does_not_share_is_refused(slurm_site):
+    folder = slurm_site.root / "checkpoints"
+    hide = f'mount -t tmpfs none {folder}; exec "$@"'
+    wrapper = f"""\
+        #!/bin/bash
+        PATH=${{PATH#*:}}; while [[ $1 == --* ]]; do options+=("$1"); shift; done
+        exec srun "${{options[@]}}" unshare --mount sh -c '{hide}' sh "$@"
+    """
+    slurm_site.write("apart/srun", wrapper).chmod(0o755)
+    job = {"script": "print('it ran')", "cluster": {"worker": role(2)}, "checkpointDir": folder}
+    assert slurm_site.run(**job).status == 0 and list(folder.iterdir()) == []
+    outcome = slurm_site.run(**job, env={"PATH": f"{slurm_site.root}/apart:{slurm_site.env['PATH']}"})
+    assert f"does not share {folder}" in outcome.json["message"] and "it ran" not in outcome.log
+
+
+def test_a_profiles_own_memory_option_runs_on_slurm(slurm_site):
+    write_profile(slurm_site, backend="slurm", arguments=["--mem=600"])
+    assert slurm_site.run("pass", cluster={"worker": role(2)}).status == 0

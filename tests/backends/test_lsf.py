@@ -49,7 +49,7 @@ def test_a_csh_site_with_gpus(lsf_site):
     }
     assert probed(outcome)["worker-3"]["LOADED"] == "load cuda/12"
     (job,) = lsf_site.scheduler.jobs()
-    expected = {"n": 8, "q": "gpu", "P": "lab", "W": "26:30", "L": tcsh, "G": "group", "gpu": "num=2:mode=shared"}
+    expected = {"n": 8, "q": "gpu", "P": "lab", "W": "26:30", "L": tcsh, "G": "group", "gpu": "num=2/host:mode=shared"}
     assert expected.items() <= job["options"].items()
     assert job["options"]["R"] == ["span[ptile=4] rusage[mem=2]", "select[a100]"]
 

@@ -5,7 +5,7 @@ from pairun.language.formatting import format_command
 from pairun.language.statements import Pai
 
 SECRET_NAMES = """password db_passwd DB_PWD oss_sk ak accessKeyId access_id AccessKeySecret api-key HF_TOKEN authToken
-    odps.access.key client_secret oss_key credentials"""
+    odps.access.key client_secret oss_key credentials wandb_key openai_key"""
 OTHER_NAMES = "task mask max_tokens pad_token tokenizer token_size sort_key key author num_pass password_file passes"
 
 
@@ -28,6 +28,9 @@ def test_argument_lists():
         ("'--password=hunter22' --b", "'--password=*** --b"),
         ('--conf={"apiKey": "hunter22", "a": 1}', '--conf={"apiKey": "***", "a": 1}'),
         ("https://h/x?a=1&access_token=hunter22&b=2", "https://h/x?a=1&access_token=***"),
+        ("mysql://me:p@hunter22/x@db/x", "mysql://me:***@db/x"),
+        ("--h='Authorization: Bearer hunter22' -b", "--h='Authorization: Bearer *** -b"),
+        ("--acme_key=Zhunter22-9f3A --user_key=user_id2", "--acme_key=*** --user_key=user_id2"),
         ("mysql://me:hunter22@db/x", "mysql://me:***@db/x"),
         ("oss://b\x01id=LTAI\x02key=hunter22\x02host=h/x", "oss://b\x01id=***\x02key=***\x02host=h/x"),
         (r"--d=oss://b\x01id=LTAI\x02key=hunter22\x02host=h/x", r"--d=oss://b\x01id=***\x02key=***\x02host=h/x"),

@@ -75,7 +75,10 @@ def test_an_unknown_profile():
     ("name", "expected"),
     [
         ("slurm", ["--partition=gpu --account=my-project --qos=normal --time=04:00:00", "a100:1", " : ", "=cpu "]),
-        ("lsf", ["-q gpu -P my-project -W 4:00 -L /bin/tcsh -gpu num=2:mode=shared:mps=no", "conda activate /usr"]),
+        (
+            "lsf",
+            ["-q gpu -P my-project -W 4:00 -L /bin/tcsh -gpu num=2/host:mode=shared:mps=no", "conda activate /usr"],
+        ),
     ],
 )
 def test_the_examples_can_be_rehearsed_away_from_their_site(site, name, expected):
@@ -143,4 +146,28 @@ def test_the_manuals_examples(site):
     slurm, lsf = (shlex.split(line)[1:] for line in examples("schedulers.md", "sh")[0].splitlines())
     assert "--gpus-per-task=1" in site.pairun(*slurm, check=0).stdout
     assert "--account=my-project" in site.pairun(*slurm, "--profile=campus", check=0).stdout
-    assert "-n 6 -R 'span[ptile=6] rusage[mem=30000MB]' -gpu num=1:" in site.pairun(*lsf, check=0).stdout
+    assert "-n 6 -R 'span[ptile=6] rusage[mem=30000MB]' -gpu num=1/host:" in site.pairun(*lsf, check=0).stdout
+
+
+@pytest.mark.parametrize(
+    ("keys", "present", "absent"),
+    [
+        ({"backend": "slurm", "arguments": ["--mem=0"]}, "--mem=0", "--mem-per-cpu"),
+        ({"backend": "slurm", "arguments": ["-G", "2"]}, "-G 2", "--gpus-per-task"),
+        ({"backend": "slurm", "arguments": ["--gres=tmp:1G"]}, "--gpus-per-task", "--nodes"),
+        ({"backend": "slurm", "omit": ["--mem", "--requeue"]}, "--ntasks=2", "--requeue"),
+        ({"backend": "lsf", "arguments": ["-gpu", "-"]}, "-gpu -", "num="),
+        ({"backend": "lsf", "resources": ["rusage[mem=1]"]}, "span[ptile=", "MB]"),
+        ({"backend": "lsf", "omit": ["span"]}, "rusage[mem=", "span["),
+    ],
+)
+def test_a_profile_replaces_or_leaves_out_pairuns_options(site, keys, present, absent):
+    write_profile(site, **keys)
+    shown = site.pairun(*site.command("pass", cluster={"worker": {"count": 2}}), "--dry-run", "--json", check=0).stdout
+    submission = json.loads(shown)["submission"]
+    assert present in submission and absent not in submission
+
+
+def test_a_mistyped_option_to_omit(site):
+    write_profile(site, backend="slurm", omit=["--memo"])
+    assert 'did you mean "--mem"' in site.pairun(*site.command("pass"), "--dry-run", check=2).stderr

@@ -15,6 +15,7 @@ import pytest
 
 from pairun.config.settings import Settings
 from pairun.runtimes.conda import create_environment
+from tests.support.oss_proxy import DOMAIN
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 
@@ -80,6 +81,7 @@ def running_minio(folder):
         "HOME": str(folder),
         "MINIO_ROOT_USER": server.env["AWS_ACCESS_KEY_ID"],
         "MINIO_ROOT_PASSWORD": server.env["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_DOMAIN": DOMAIN,
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
         "MINIO_CALLHOME_ENABLE": "off",

@@ -205,6 +205,7 @@ def test_dates_as_people_type_them(load, day):
         (["13/02/2026", "02/13/2026"], "some the month"),
         (["3 Feb 2026"] * 9 + ["soon"], '"soon" is not a date'),
         (["3 Feb 2026", "31 Feb 2026"], "does not exist"),
+        (["$5", "$6.50"], "have units"),
         (["3-Feb-26"], "four digits"),
         (["2026-01-02 03:04:05.123456789"], "day=timestamp"),
     ],

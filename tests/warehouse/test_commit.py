@@ -12,7 +12,7 @@ import pytest
 from pairun.base.errors import InputError, PairunError
 from pairun.warehouse import staging
 from pairun.warehouse.catalog import create_table, drop_table
-from pairun.warehouse.commit import discard_staging, has_committed, staged_jobs
+from pairun.warehouse.commit import committed_rows, discard_staging, staged_jobs
 from pairun.warehouse.staging import adopt_folder
 from tests.support.warehouse import ref, url
 
@@ -25,12 +25,12 @@ def test_outputs_appear_together_at_the_commit_and_only_once(warehouse):
     job.write("b/ds=1", col0=["x"])
     job.manifests.append(job.manifests[0])
     assert warehouse.files("shop") == ["shop/a/old.parquet"]
-    assert not has_committed(job.id, warehouse.settings)
+    assert committed_rows(job.id, warehouse.settings) is None
 
     assert job.commit() == {url("a"): 4, url("b/ds=1"): 1}
     assert warehouse.rows("a") == [(1,), (2,), (3,), (4,)]
     assert warehouse.rows("b") == [("x",)]
-    assert has_committed(job.id, warehouse.settings)
+    assert committed_rows(job.id, warehouse.settings) is not None
     assert staged_jobs(warehouse.settings) == []
 
     warehouse.overwrite("a", id=[9])
@@ -164,7 +164,7 @@ def test_concurrent_jobs_leave_one_jobs_rows_in_every_table(warehouse):
     winner = warehouse.rows("b")[0]
     assert warehouse.rows("a") == warehouse.rows("b") == [winner, winner]
     assert len(warehouse.files("shop")) == 4
-    assert all(has_committed(job.id, warehouse.settings) for job in jobs)
+    assert all(committed_rows(job.id, warehouse.settings) is not None for job in jobs)
 
 
 def test_a_table_that_changed_during_the_job(folder_warehouse):

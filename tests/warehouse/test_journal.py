@@ -14,7 +14,7 @@ from pairun.storage.local import LocalFiles
 from pairun.storage.s3 import S3Files
 from pairun.warehouse import layout
 from pairun.warehouse.catalog import create_table, drop_table, list_tables
-from pairun.warehouse.commit import commit_job, discard_staging, has_committed, staged_jobs
+from pairun.warehouse.commit import commit_job, committed_rows, discard_staging, staged_jobs
 from pairun.warehouse.journal import CommitUndecided, Journal
 from pairun.warehouse.store import open_store
 from tests.support.warehouse import ref
@@ -81,7 +81,7 @@ def test_a_kill_at_every_step_leaves_all_old_or_all_new(warehouse, processes):
         if step % 2:
             discard_staging(job.id, warehouse.settings)
         outcomes.append(state(warehouse, f"p{step}"))
-        assert outcomes[-1] == (NEW if has_committed(job.id, warehouse.settings) else OLD)
+        assert outcomes[-1] == (NEW if committed_rows(job.id, warehouse.settings) is not None else OLD)
         assert len(warehouse.files(f"p{step}")) == sum(map(len, outcomes[-1]))
         if process.exitcode == 0:
             break
@@ -127,7 +127,7 @@ def test_a_lost_answer_to_the_deciding_request(s3_warehouse, relay):
     impatient = s3_warehouse.settings._replace(storage_outage_seconds=0)
     with pytest.raises(CommitUndecided, match="all old or all new"):
         commit_job(job.id, job.plan, job.manifests, impatient, Feedback())
-    assert has_committed(job.id, impatient)
+    assert committed_rows(job.id, impatient) is not None
     assert state(s3_warehouse, "unanswered") == NEW
 
 
@@ -180,7 +180,7 @@ def test_staged_files_that_were_deleted_change_no_table(folder_warehouse, monkey
     monkeypatch.setattr(LocalFiles, "create", lambda *arguments: delete_one_staged_file(job) or create(*arguments))
     with pytest.raises(PairunError, match="staged rows were deleted"):
         job.commit()
-    assert not has_committed(job.id, folder_warehouse.settings)
+    assert committed_rows(job.id, folder_warehouse.settings) is None
     assert state(folder_warehouse, "before") == state(folder_warehouse, "after") == OLD
 
 

@@ -18,6 +18,7 @@ from pairun.backends.base import Backend, SchedulerState
 from pairun.backends.batch import placement
 from pairun.backends.batch.commands import COMMAND_SECONDS, CommandMissing, ask
 from pairun.base.errors import InputError, PairunError
+from pairun.base.secrets import mask_text
 from pairun.config.profile import Profile, chosen_profile
 from pairun.config.settings import Settings
 from pairun.history import logs
@@ -30,6 +31,7 @@ AGENT = (sys.executable, "-P", "-m", "pairun.backends.batch.agent")
 
 _SUPERVISOR = (sys.executable, "-P", "-m", "pairun.backends.batch.supervisor")
 _RECORD = "scheduler.json"
+_OWN_RECORD = "began.json"  # the job's, since the reply to its submission may be lost
 _CANCEL_MARGIN_SECONDS = 15
 
 
@@ -71,6 +73,10 @@ class BatchBackend(Backend):
         """It is run in the folder of `log`, and reads the script from stdin."""
 
     @abstractmethod
+    def overruled(self, profile: Profile) -> set[str]:
+        """Those of pairun's own options that the profile replaces or leaves out."""
+
+    @abstractmethod
     def submitted_id(self, reply: str) -> str | None: ...
 
     @abstractmethod
@@ -102,7 +108,9 @@ class BatchBackend(Backend):
                 f"--in-allocation needs an allocation of {self.title}, and {self.job_variable} is not set\n"
                 "run pairun from a job's script or shell, or leave the option out to submit a job"
             )
-        return placement.names([host for group in self.groups(job, chosen_profile(settings)) for host in group.hosts])
+        profile = chosen_profile(settings)
+        self.overruled(profile)  # refuses a mistake in `omit`
+        return placement.names([host for group in self.groups(job, profile) for host in group.hosts])
 
     def render(self, spec: Spec) -> str:
         if spec.settings.in_allocation:
@@ -129,14 +137,28 @@ class BatchBackend(Backend):
         except CommandMissing as error:
             hint = f"run pairun where {self.title}'s commands are on PATH, such as the cluster's login node"
             raise InputError(f"{error}\n{hint}") from None
-        except (PairunError, OSError, KeyboardInterrupt):
+        except (PairunError, OSError, KeyboardInterrupt) as error:
             # A busy scheduler can take the job and yet fail to say so.
-            with suppress(PairunError):
-                ask(self.cancel_by_name_command(_scheduler_name(spec)))
-            raise
+            is_interrupted = isinstance(error, KeyboardInterrupt)
+            if is_interrupted or not self._has_begun(folder):
+                with suppress(OSError):
+                    folder.request_cancel()  # a job looks for this after saying that it began, and before any task
+                with suppress(PairunError):
+                    ask(self.cancel_by_name_command(_scheduler_name(spec)))
+            if is_interrupted or not self._has_begun(folder):
+                raise
+
+    def note_begun(self, folder: JobFolder) -> None:
+        """Called inside the allocation."""
+        if folder.read(_RECORD) is None:
+            folder.write(_OWN_RECORD, {"id": os.environ[self.job_variable]})
+
+    def _has_begun(self, folder: JobFolder) -> bool:
+        self.refresh(folder)
+        return folder.read(_OWN_RECORD) is not None
 
     def query(self, folder: JobFolder) -> SchedulerState:
-        record = folder.read(_RECORD)
+        record = folder.read(_RECORD) or folder.read(_OWN_RECORD)
         if record is None:
             return SchedulerState(False, f"pairun was killed before {self.title} had taken it")
         if record.get("supervisor_host") == socket.gethostname():
@@ -158,7 +180,7 @@ class BatchBackend(Backend):
     def cancel(self, folder: JobFolder) -> None:
         """A running job is first left to stop by itself, since a scheduler gives its tasks no grace."""
         folder.request_cancel()
-        record = folder.read(_RECORD)
+        record = folder.read(_RECORD) or folder.read(_OWN_RECORD)
         if record is None or "supervisor_host" in record:
             return
         deadline = time.monotonic() + folder.spec().settings.stop_grace_seconds + _CANCEL_MARGIN_SECONDS
@@ -204,7 +226,7 @@ def _script(folder: JobFolder, spec: Spec) -> str:
     profile = chosen_profile(spec.settings)
     lines = ["#!/bin/sh", f"exec {shlex.join([*_SUPERVISOR, folder.path])}"]
     variables = (f"{name}={shlex.quote(value)}" for name, value in profile.env.items())
-    if setup := "\n".join([*shell_lines(profile), *variables]).splitlines():
+    if setup := mask_text("\n".join([*shell_lines(profile), *variables]), spec.secrets()).splitlines():
         lines += [
             "# Each host then gives its tasks the environment that these lines leave:",
             *(f"#| {n}" for n in setup),

@@ -40,6 +40,7 @@ class BatchJob:
         spec = folder.spec(with_secrets=True)
         backend = backend_named(spec.backend)
         assert isinstance(backend, BatchBackend)
+        backend.note_begun(folder)
         profile = chosen_profile(spec.settings)
         self._plan = backend.plan(spec, profile)
         self._folder, self._backend = folder, backend

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from pairun.dataservice.server import attempt_is_over
 from pairun.dataservice.tables.outputs import Output, Write
 from pairun.dataservice.tables.slice_writer import SliceWriter
 from pairun.guest.protocol.report import ROWS_WRITTEN
+from pairun.ipc.messages import WITNESS_SUFFIX
 from pairun.warehouse.staging import StagedWriter, adopt_folder
 
 # A closed slice keeps its file open, since many scripts open a writer for each batch. This bounds their memory.
@@ -107,6 +109,8 @@ class AttemptRows:
             ):
                 self._entries.append(entry)
                 host.reporter(self._attempt).counters[ROWS_WRITTEN] += entry["rows"]
+            if not os.path.exists(folder + WITNESS_SUFFIX):
+                raise PairunError(f"{folder} was deleted while the job ran")
 
     def _abort(self) -> None:
         while self._writers:

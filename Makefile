@@ -29,6 +29,13 @@ test-debian-python: $(READY)
 		> .tools/debian-python/lib/python3.11/site-packages/borrowed.pth
 	.tools/debian-python/bin/python -m pytest -n 2 -m unit $(ARGS)
 
+# Needs a free NVIDIA card, and fails without one.
+.PHONY: test-gpu
+test-gpu: $(READY)
+	nvidia-smi --list-gpus
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,gpu]'
+	$(BIN)/pytest -m gpu $(ARGS)
+
 test-cold: $(READY)
 	PAIRUN_FORK=false $(PYTEST) tests/scenarios $(ARGS)
 

@@ -1,6 +1,7 @@
 # pairun and TensorFlow, for the compose demo and for Kubernetes jobs. From the root of the repository:
 #
 #     docker build -f docker/Dockerfile -t pairun:local .
+#     docker build -f docker/Dockerfile -t pairun:local-gpu --build-arg EXTRA=gpu .
 #
 # The base may be any image with glibc, and Python 3.11 or later with its venv module.
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
@@ -14,11 +15,13 @@ ENV PATH=/opt/pairun/bin:$PATH
 # Where the base has no C compiler, pip fetches one for this build alone.
 FROM base AS wheel
 ARG PIP_INDEX_URL
+ARG EXTRA
 WORKDIR /source
 COPY . .
 RUN pip wheel --quiet --no-cache-dir --no-deps --wheel-dir /wheel . \
-    && python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
-        > requirements.txt
+    && python -c 'import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+print(*project["dependencies"], *sum((project["optional-dependencies"][x] for x in sys.argv[1:]), []), sep="\n")' \
+        $EXTRA > requirements.txt
 
 
 FROM base
@@ -32,6 +35,9 @@ COPY --from=wheel /wheel /tmp/wheel
 RUN pip install --quiet --no-cache-dir --no-index /tmp/wheel/*.whl \
     && rm -r /tmp/wheel \
     && useradd --uid 10001 --create-home pairun
+
+# Where GKE mounts the driver, and what NVIDIA's container runtime is to provide.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001

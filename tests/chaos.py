@@ -1,7 +1,7 @@
-"""Runs real jobs, kills their processes at random, and compares every output row. See `make chaos`.
+"""Runs real jobs, kills and freezes their processes at random, and compares every output row. See `make chaos`.
 
-Whatever is killed, both outputs must hold exactly the new rows if the job's status is "succeeded", and exactly the
-old ones if it is not, and no process may be left.
+Whatever is hit, both outputs must hold exactly the new rows if the job's status is "succeeded", and exactly the
+old ones if it is not, no process may be left, and a failure must name what was frozen.
 """
 
 import argparse
@@ -71,17 +71,41 @@ def expected_rows(run):
 def kind_of(process, launcher):
     if process.pid == launcher.pid:
         return "pairun"
-    if process.ppid() == launcher.pid:
+    if process.ppid() == launcher.pid and not process.name().startswith(("ps-", "worker-")):
         return "agent"
     if "pairun.dataservice" in process.cmdline():
         return "data service"
-    name = process.name()
+    if "py-spy" in (name := process.name()):
+        return name
     if "forkserver" in process.cmdline():
         return name.partition("-")[0] if name.startswith(("ps-", "worker-")) else "fork server"
     return "ps" if "--job_name=ps" in process.cmdline() else "worker"
 
 
-def kill_at_random(job, chance, kills):
+def strike(process, victim, chance):
+    """Gives what was done to it."""
+    how = chance.choices(["killed", "paused", "frozen"], [6, 2, 2])[0]
+    if how == "killed":
+        process.kill()
+        return how
+    process.suspend()
+    if how == "paused" or victim == "pairun":  # nothing watches pairun itself
+        time.sleep(chance.uniform(0, 1))
+        process.resume()
+        return "paused"
+    return how
+
+
+def is_explained(status, blows):
+    """A job that only met freezes fails, if at all, by naming a part that was frozen."""
+    if status["state"] != "failed" or any(how == "killed" for _, how in blows):
+        return True
+    names = {victim for victim, how in blows if how == "frozen"}
+    # An agent that is frozen before it is ready is a host that does not report.
+    return any(name in status["message"] for name in names | ({"did not report"} if "agent" in names else set()))
+
+
+def strike_at_random(job, chance, blows):
     """Gives every process that was seen, so that the caller can check that none is left."""
     launcher, seen = psutil.Process(job.process.pid), set()
     victims = ["worker", "ps", "pairun", "commit", "agent", "data service", "fork server"]
@@ -96,8 +120,7 @@ def kill_at_random(job, chance, kills):
             wanted = "pairun" if victim == "commit" else victim
             candidates = [process for process in processes if kind_of(process, launcher) == wanted]
             if candidates and job.process.poll() is None:
-                chance.choice(candidates).kill()
-                kills["pairun, near its commit" if victim == "commit" else victim] += 1
+                blows.append((victim, strike(chance.choice(candidates), wanted, chance)))
     return seen
 
 
@@ -120,8 +143,11 @@ def run_jobs(sites, count, seed):
             userDefinedParameters=f"--run={run}",
             enableDynamicCluster=True,
             autoEnablePsTaskFailover=True,
+            env={"PAIRUN_HOST_TIMEOUT_SECONDS": "4", "PAIRUN_START_TIMEOUT_SECONDS": "15"},
         )
-        seen = kill_at_random(job, chance, kills)
+        blows = []
+        seen = strike_at_random(job, chance, blows)
+        kills.update(" ".join(blow) for blow in blows)
         job.wait()
         wait_for(lambda seen=seen: not any(map(is_alive, seen)), seconds=15)
         status = site.status()
@@ -131,10 +157,13 @@ def run_jobs(sites, count, seed):
         if [sorted(site.rows(url)) for url in OUTPUTS] != expected_rows(current[site]):
             faults.append(run)
             print(f"job {run} ({status['state']}) left wrong rows:\n{job.log}", flush=True)
+        elif not is_explained(status, blows):
+            faults.append(run)
+            print(f"job {run} failed without naming its cause, {blows}:\n{job.log}", flush=True)
         if run % 20 == 0:
-            print(f"{run} jobs, {len(faults)} with wrong rows", flush=True)
-    print(f"kills: {dict(kills)}\nendings: {dict(endings)}")
-    print(f"{count} jobs, {count * 2 * ROWS:,} rows compared, {len(faults)} jobs with a wrong row")
+            print(f"{run} jobs, {len(faults)} with a fault", flush=True)
+    print(f"blows: {dict(kills)}\nendings: {dict(endings)}")
+    print(f"{count} jobs, {count * 2 * ROWS:,} rows compared, {len(faults)} jobs with a wrong row or cause")
     return faults
 
 

@@ -44,6 +44,6 @@ def pytest_collection_modifyitems(items):
         words = {each for each in parameters if isinstance(each, str)}
         is_slow = _SLOW_FIXTURES.intersection(item.fixturenames) or words & _SLOW_PARAMETERS
         if not is_slow and not any(
-            map(item.get_closest_marker, ("slow", "system", "docker", "kubernetes", "runtimes"))
+            map(item.get_closest_marker, ("slow", "system", "docker", "gpu", "kubernetes", "runtimes"))
         ):
             item.add_marker("unit")

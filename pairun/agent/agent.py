@@ -5,23 +5,27 @@ import resource
 import signal
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, assert_never
 
 from pairun.agent import environment
 from pairun.agent.allocation import Allocation, allocate, gpus_needed, measure_capacity
 from pairun.agent.attempt import Host, RunningAttempt
+from pairun.agent.gpu_turn import GpuTurn
 from pairun.agent.gpus import Gpus
 from pairun.agent.gpuwatch import GpuWatch
 from pairun.agent.launcher import Launcher
-from pairun.agent.processes import Children
+from pairun.agent.processes import Children, send_signal
 from pairun.agent.rundir import RunDir
 from pairun.agent.services import DataService, Questions
 from pairun.base.errors import PairunError
 from pairun.guest.protocol.isolate import adopt_orphans
 from pairun.history.spec import Spec
 from pairun.ipc.channel import Channel
-from pairun.ipc.messages import FromAgent, Setup, ToAgent
+from pairun.ipc.clock import RunningClock
+from pairun.ipc.messages import STOPPED_SHARE_OF_TIMEOUT, FromAgent, Setup, ToAgent
 from pairun.ipc.reactor import Reactor
 from pairun.job.model import Task
 from pairun.runtimes.guest import STARTER, stage_guest
@@ -30,6 +34,7 @@ LOOPBACK = "127.0.0.1"
 
 _MOST_UNSENT_BYTES = 8 * 2**20  # past this, tasks' output waits in its FIFOs
 _MEMORY_POLL_SECONDS = 0.2
+_PING_SECONDS = 0.5
 _CLEANUP_SECONDS = 4  # for pairun's own processes, once the tasks have had their grace
 
 
@@ -61,6 +66,8 @@ class Agent:
         self._addresses: Mapping[str, str] = {}
         self._leave_by: float | None = None
         self._stop_grace = 0.0
+        self.is_suspended = False
+        self._stopped_since: dict[int, float] = {}  # of pairun's own processes
 
     def run(self) -> None:
         """Returns when no process is left below this one."""
@@ -68,6 +75,9 @@ class Agent:
         self.reactor.on_signal(signal.SIGCHLD, lambda: None)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             self.reactor.on_signal(number, self.terminate)
+        self.reactor.on_signal(signal.SIGTSTP, partial(self._suspend, True))
+        self.reactor.on_signal(signal.SIGCONT, partial(self._suspend, False))
+        self.reactor.every(_PING_SECONDS, lambda: self._supervisor.send({"kind": "ping"}))
         self._supervisor.listen(self.reactor, ToAgent, self._receive, self.leave)
         try:
             self._serve_while(lambda: self._leave_by is None or bool(self._attempts))
@@ -93,9 +103,18 @@ class Agent:
         if self._leave_by is None:
             self._leave_by = time.monotonic() + self._stop_grace + _CLEANUP_SECONDS
             self._supervisor.close()
+            self._suspend(False)
             for attempt in list(self._attempts.values()):
                 attempt.output.pause(False)
                 attempt.stop()
+
+    def _suspend(self, is_suspended: bool) -> None:
+        """The kernel ignores SIGTSTP for a task, which has a session of its own. This process goes on answering."""
+        if is_suspended != self.is_suspended:
+            self.is_suspended = is_suspended
+            self._children.table.refresh()
+            pids = [process.pid for process in self._children.table.descendants()]
+            send_signal(pids, signal.SIGSTOP if is_suspended else signal.SIGCONT)
 
     def _serve_while(self, condition: Callable[[], bool]) -> None:
         while condition() and time.monotonic() < (self._leave_by or float("inf")):
@@ -104,15 +123,25 @@ class Agent:
             if self._supervisor.backlog > _MOST_UNSENT_BYTES:
                 self._pause_output(True)
 
-    def _receive(self, message: ToAgent) -> None:
+    @contextmanager
+    def _refusing_on_errors(self) -> Iterator[None]:
         try:
+            yield
+        except (PairunError, OSError) as error:
+            self._give_up(f"host {self._name} cannot run its tasks: {error}")
+
+    def _receive(self, message: ToAgent) -> None:
+        with self._refusing_on_errors():
             if message["kind"] == "setup":
                 self._set_up(message)
             elif message["kind"] == "cluster":
                 self._addresses = message["addresses"]
             elif message["kind"] == "start":
                 self._start(self._tasks[message["task"]], message["attempt"])
+            elif message["kind"] == "suspend" or message["kind"] == "resume":
+                self._suspend(message["kind"] == "suspend")
             elif message["kind"] == "stop":
+                self._suspend(False)
                 if attempt := self._attempts.get(f"{message['task']}.{message['attempt']}"):
                     attempt.stop(message["keep_rows"], message["dump_stacks"])
             elif message["kind"] == "answer":
@@ -122,8 +151,6 @@ class Agent:
                 self.leave()
             elif message["kind"] != "ping":
                 assert_never(message)
-        except (PairunError, OSError) as error:
-            self._give_up(f"host {self._name} cannot run its tasks: {error}")
 
     def _give_up(self, why: str) -> None:
         self._supervisor.send({"kind": "refused", "text": why})
@@ -149,16 +176,33 @@ class Agent:
         self._tasks = {task.name: task for task in spec.job.tasks if task.name in names}
         _allow_descriptors(256 + 8 * len(names))
         self._stop_grace = spec.settings.stop_grace_seconds
-        self._allocation, watch = self._allocate(spec)
+        owner = f"job {spec.id} ({spec.job.name})"
+        self._gpus = Gpus(gpus_needed(list(self._tasks.values())), self._options.name or "", owner)
+
+        def say_waiting(text: str) -> None:
+            self._supervisor.send({"kind": "waiting", "text": text})
+
+        def go_on(granted: Sequence[str], gpu_fault: str | None) -> None:
+            with self._refusing_on_errors():
+                if self._leave_by is None:
+                    self._get_ready(spec, setup, granted, gpu_fault)
+
+        GpuTurn(spec, self._gpus, self.reactor, say_waiting, go_on).take(self._options.share_gpus_with_other_jobs)
+
+    def _get_ready(self, spec: Spec, setup: Setup, granted: Sequence[str], gpu_fault: str | None) -> None:
+        self._allocation = self._allocate(spec, granted, gpu_fault)
+        watch = GpuWatch(self._gpus.nvml, granted, self.reactor, self._notify)
+        watch.poll()
         self._run.fill(spec, setup["tables"], self._allocation.gpus_missing)
         if spec.job.tables or spec.job.outputs:
             self._data_service.start()
         self._guest = stage_guest(spec.settings.home)
         launcher = Launcher([spec.program.python, os.path.join(self._guest, STARTER)], self._children, self.reactor)
         shared = (self.reactor, self._run, self._children, launcher, self._data_service, watch)
-        self._host = Host(spec, spec.secrets(), self._supervisor, *shared)
         shortest_wait = min(spec.job.hung_seconds or 5, spec.settings.wait_grace_seconds)
-        self.reactor.every(min(1, max(0.2, shortest_wait / 5)), self._sample)
+        interval = min(1, max(0.2, shortest_wait / 5))
+        self._host = Host(spec, spec.secrets(), self._supervisor, *shared, RunningClock(interval + 0.5))
+        self.reactor.every(interval, self._sample)
         self.reactor.every(_MEMORY_POLL_SECONDS, self._poll_memory)
         self._supervisor.send(
             {
@@ -170,20 +214,20 @@ class Agent:
             }
         )
 
-    def _allocate(self, spec: Spec) -> tuple[Allocation, GpuWatch]:
-        tasks, options = list(self._tasks.values()), self._options
-        gpus = self._gpus = Gpus(gpus_needed(tasks))
-        granted = gpus.claim(options.name or "") if options.share_gpus_with_other_jobs else gpus.first_wanted()
-        allocation = allocate(tasks, measure_capacity(gpus, granted, options.cores))
+    def _allocate(self, spec: Spec, granted: Sequence[str], gpu_fault: str | None) -> Allocation:
+        capacity = measure_capacity(self._gpus, granted, self._options.cores, usable=not gpu_fault)
+        allocation = allocate(list(self._tasks.values()), capacity)
+        if gpu_fault and spec.settings.strict:
+            raise PairunError(f"--strict is set, and {gpu_fault}")
+        if gpu_fault:
+            self._notify(f"the job runs on CPUs, since {gpu_fault}")
         if allocation.shortages and spec.settings.strict:
             raise PairunError(f"{allocation.complaint}, and --strict is set")
         if allocation.shortages:
-            where = "on CPUs where there is no GPU, " if allocation.gpus_missing else ""
+            where = "on CPUs where there is no GPU, " if allocation.gpus_missing and not gpu_fault else ""
             how = f"{where}with threads scaled to fit"
             self._notify(f"{allocation.complaint}; running anyway, {how} (--strict refuses instead)")
-        watch = GpuWatch(gpus.nvml, granted, self.reactor, self._notify)
-        watch.poll()
-        return allocation, watch
+        return allocation
 
     def _notify(self, text: str) -> None:
         self._supervisor.send({"kind": "notice", "text": text})
@@ -220,12 +264,29 @@ class Agent:
         self._attempts[attempt.id] = attempt
 
     def _sample(self) -> None:
-        blocked = self._supervisor.backlog > _MOST_UNSENT_BYTES
+        self._host.clock.is_paused = self.is_suspended
+        if self.is_suspended:
+            return
         self._children.table.refresh()
+        blocked = self._watch_own_processes() or self._supervisor.backlog > _MOST_UNSENT_BYTES
         self._host.gpus.poll()
         self._host.gpus.check_pids([process.pid for process in self._children.table.descendants()])
         for attempt in list(self._attempts.values()):
             attempt.sample(blocked)
+
+    def _watch_own_processes(self) -> bool:
+        """True while one is stopped, since tasks may be waiting for it."""
+        now, timeout = self._host.clock.now(), self._host.spec.settings.host_timeout_seconds
+        own = {self._data_service.pid or 0: "data service"} | dict.fromkeys(
+            self._host.launcher.server_pids, "fork server"
+        )
+        stopped = [pid for pid in own if self._children.table.is_stopped(pid)]
+        self._stopped_since = {pid: self._stopped_since.get(pid, now) for pid in stopped}
+        for pid, since in self._stopped_since.items():
+            if self._leave_by is not None or 0 < timeout * STOPPED_SHARE_OF_TIMEOUT <= now - since:
+                self._give_up(f"the {own[pid]} of host {self._name} was stopped by a signal, and never continued")
+                send_signal([pid], signal.SIGKILL)
+        return bool(stopped)
 
     def _poll_memory(self) -> None:
         self._pause_output(self._supervisor.backlog > _MOST_UNSENT_BYTES)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from pairun.agent.gpus import Gpus
+from pairun.agent.gpus import STRANGER, Gpus
 from pairun.agent.memory import machine_memory_mb
 from pairun.base.units import counted
 from pairun.job.model import Task
@@ -33,7 +33,9 @@ class Capacity(NamedTuple):
     cores: int
     memory_mb: int
     gpus: Sequence[str]
-    busy_gpus: int = 0  # held by other jobs
+    busy_gpus: int = 0
+    busy_with: str = "other jobs"
+    gpus_are_usable: bool = True
 
 
 def usable_cores() -> int:
@@ -52,14 +54,15 @@ def _read(path: str) -> str:
         return file.read()
 
 
-def measure_capacity(gpus: Gpus, granted: Sequence[str], cores: int | None = None) -> Capacity:
-    return Capacity(cores or usable_cores(), machine_memory_mb(), granted, len(gpus.first_wanted()) - len(granted))
+def measure_capacity(gpus: Gpus, granted: Sequence[str], cores: int | None = None, usable: bool = True) -> Capacity:
+    busy, holders = len(gpus.first_wanted()) - len(granted), STRANGER if STRANGER in gpus.obstacles else "other jobs"
+    return Capacity(cores or usable_cores(), machine_memory_mb(), granted, busy, holders, usable)
 
 
-def preview_allocation(tasks: Sequence[Task]) -> Allocation:
-    """What these tasks would get on this machine now."""
+def preview_allocation(tasks: Sequence[Task], waits: bool = False) -> Allocation:
+    """What these tasks would get on this machine now, or with `waits` once it is their turn."""
     gpus = Gpus(gpus_needed(tasks))
-    granted = gpus.claim()
+    granted = gpus.first_wanted() if waits else gpus.claim()
     gpus.release()
     return allocate(tasks, measure_capacity(gpus, granted))
 
@@ -77,8 +80,8 @@ def allocate(tasks: Sequence[Task], capacity: Capacity) -> Allocation:
         shortages.append(f"{cpu / 100:g} cores ({capacity.cores} here)")
     if memory > capacity.memory_mb:
         shortages.append(f"{memory / 1000:g} GB of memory ({capacity.memory_mb / 1000:.0f} here)")
-    if needed > present:
-        busy = f", and {capacity.busy_gpus} held by other jobs" if capacity.busy_gpus else ""
+    if needed > present and capacity.gpus_are_usable:
+        busy = f", and {capacity.busy_gpus} held by {capacity.busy_with}" if capacity.busy_gpus else ""
         shortages.append(f"{counted(needed, 'GPU')} ({present or 'none'} here{busy})")
 
     # When GPUs are short, every task gets fewer before any gets none.

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,16 +13,18 @@ from pairun.agent.launcher import Launch, Launcher
 from pairun.agent.memory import MemoryLimit
 from pairun.agent.pipes import LineReader
 from pairun.agent.probe import Probe
-from pairun.agent.processes import Children
+from pairun.agent.processes import Children, Process
 from pairun.agent.rundir import RunDir
 from pairun.agent.services import DataService, Sealed
-from pairun.agent.stacks import Stacks
+from pairun.agent.stacks import Look, Stacks
+from pairun.agent.traffic import Traffic
 from pairun.base.secrets import MaskedStream
 from pairun.guest.protocol import report
 from pairun.guest.protocol.messages import Fact
 from pairun.history.logs import STACKS_FOLLOW
 from pairun.history.spec import Spec
 from pairun.ipc.channel import Channel
+from pairun.ipc.clock import RunningClock
 from pairun.ipc.messages import Activity, FromAgent, OfAttempt, UnknownMessage, checked_message
 from pairun.ipc.reactor import Reactor
 from pairun.job.model import Task
@@ -46,6 +47,7 @@ class Host(NamedTuple):
     launcher: Launcher
     data_service: DataService
     gpus: GpuWatch
+    clock: RunningClock
 
 
 class RunningAttempt:
@@ -63,7 +65,8 @@ class RunningAttempt:
         self.output = LineReader(host.run.file(self.id, "output"), host.reactor, self._print)
         self._events = LineReader(host.run.file(self.id, "events"), host.reactor, self._report)
         self.memory = MemoryLimit(f"{host.spec.id}-{self.id}", task.request.memory, host.spec.settings.cgroups)
-        self._probe = Probe(time.monotonic())
+        self._probe = Probe(host.clock.now())
+        self._traffic = Traffic()
         self._stacks = Stacks(host.children, host.reactor)
         self._next_stack_sample_at = 0.0
         self._gpu_pids: set[int] = set()
@@ -99,26 +102,37 @@ class RunningAttempt:
             self._signal(signal.SIGKILL)
         return used
 
-    def sample(self, output_is_blocked: bool) -> None:
+    def sample(self, may_wait_for_pairun: bool) -> None:
         """The process table must be fresh."""
         if self.pid is None:
             return
-        host, gpus, now = self._host, self._grant.gpus, time.monotonic()
+        host, gpus, now = self._host, self._grant.gpus, self._host.clock.now()
         self.output.flush_stale()
-        if output_is_blocked:
-            self._probe.restart_clock(now)  # it may be waiting for pairun
+        if may_wait_for_pairun:
+            self._probe.restart_clock(now)
         tree = host.children.table.tree(self.pid)
         if gpus:
             self._gpu_pids |= host.gpus.listed(gpus).intersection(process.pid for process in tree)
         utilisation = host.gpus.utilisation(gpus)
-        activity = self._probe.update(now, self._counters(), sum(p.cpu_seconds for p in tree), utilisation)
+        cpu_seconds, is_stopped = sum(p.cpu_seconds for p in tree), host.children.table.is_stopped(self.pid)
+        activity = self._probe.update(now, self._counters(), cpu_seconds, utilisation, is_stopped)
+        if self._is_transferring(activity, now, tree):
+            self._probe.restart_clock(now)
+            activity = activity._replace(no_progress_for=0, stack_still_for=0, busy_at=None)
         usage = {**self._probe.rates, **self._totals(), "memory_mb": round(self.check_memory(), 1)}
         if gpus:
             usage.update(gpu=utilisation, gpu_memory_mb=round(host.gpus.memory_mb(gpus)))
         self._send({"kind": "sample", **self._whose, "activity": activity._asdict(), "usage": usage})
         if self.pid and self._needs_stack_sample(activity, now):
             self._next_stack_sample_at = float("inf")
-            self._stacks.sample_main_thread(self.pid, self._note_stacks)
+            self._stacks.look(self.pid, self._note_stacks)
+
+    def _is_transferring(self, activity: Activity, now: float, tree: Sequence[Process]) -> bool:
+        period = self._host.spec.job.hung_seconds
+        if not period or self._task.role == "ps" or activity.waiting or activity.no_progress_for < period / 5:
+            return False
+        service = self._host.data_service.pid if self._counters()[report.FILE_CALLS] else None
+        return self._traffic.is_flowing(now, [process.pid for process in tree] + ([service] if service else []))
 
     def _needs_stack_sample(self, activity: Activity, now: float) -> bool:
         """Only a task that is busy without progress needs its stack looked at."""
@@ -127,9 +141,9 @@ class RunningAttempt:
         suspect = activity.no_progress_for > max(job.hung_seconds / 20, 2 * activity.idle_for)
         return bool(watched) and suspect and not activity.waiting and now >= self._next_stack_sample_at
 
-    def _note_stacks(self, stacks: Counter[str]) -> None:
-        now = time.monotonic()
-        self._probe.saw_stacks(now, stacks)
+    def _note_stacks(self, look: Look) -> None:
+        now = self._host.clock.now()
+        self._probe.saw(now, look)
         self._next_stack_sample_at = now + self._host.spec.job.hung_seconds / 60
 
     def _counters(self) -> list[int]:
@@ -139,7 +153,7 @@ class RunningAttempt:
     def _totals(self) -> dict[str, Any]:
         counters = self._counters()
         slots = {"steps": report.STEPS, "rows_read": report.ROWS_READ, "rows_written": report.ROWS_WRITTEN}
-        return {name: counters[slot] for name, slot in slots.items()}
+        return {**{name: counters[slot] for name, slot in slots.items()}, "memory_limit_by": self.memory.enforced_by}
 
     def _print(self, piece: str, is_last: bool = False) -> None:
         if text := self._masked.next(piece, is_last):
@@ -163,7 +177,7 @@ class RunningAttempt:
                 self._send({"kind": "refused", "text": f"{self._task.name} reported what cannot be read: {error}"})
 
     def _begin(self, pid: int) -> None:
-        self.pid, self._probe = pid, Probe(time.monotonic())
+        self.pid, self._probe = pid, Probe(self._host.clock.now())
         if self._stopping:
             self._terminate()
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pairun.agent.nvml import Nvml, Reading
 
 _STALE_SECONDS = 10
-_DRAINED_SLACK_MB = 128  # the driver's own use varies a little; a CUDA context alone takes more
+DESKTOP_MB = 1200  # what graphics programs may come to hold, which NVML does not list among a card's processes
 
 
 class GpuWatch:
@@ -73,7 +73,7 @@ class GpuWatch:
                 return False
             # What a process that is known not to be the task's holds is not the task's to free.
             held_by_others = shared or (own_pids and now.pids and now.pids != before.pids)
-            if not held_by_others and (now.memory_mb or 0) > (before.memory_mb or 0) + _DRAINED_SLACK_MB:
+            if not held_by_others and (now.memory_mb or 0) > (before.memory_mb or 0) + DESKTOP_MB:
                 return False
         return True
 

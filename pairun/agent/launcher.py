@@ -36,6 +36,10 @@ class Launcher:
         self.reactor = reactor
         self._servers: dict[str, ForkServer] = {}
 
+    @property
+    def server_pids(self) -> list[int]:
+        return [server.pid for server in self._servers.values()]
+
     def start_cold(self, launch: Launch) -> None:
         agent = os.getpid()
         pid = os.fork()
@@ -86,7 +90,7 @@ class ForkServer:
         with theirs, open(os.devnull, "r+b") as nothing:
             descriptors = {0: nothing.fileno(), 1: nothing.fileno(), 2: nothing.fileno(), 3: theirs.fileno()}
             command = [*launcher.starter, "forkserver", "3"]
-            self._pid = launcher.children.spawn(command, lambda code: None, descriptors, first.import_environment)
+            self.pid = launcher.children.spawn(command, lambda code: None, descriptors, first.import_environment)
 
     def start(self, launch: Launch) -> None:
         if self._channel.closed:
@@ -110,7 +114,7 @@ class ForkServer:
         if launch_id in self._waiting:
             self._withdrawn.add(launch_id)
             if not self._has_forked and self._withdrawn.issuperset(self._waiting):
-                send_signal([self._pid], signal.SIGKILL)
+                send_signal([self.pid], signal.SIGKILL)
 
     def _receive(self, message: FromForkServer) -> None:
         if message["kind"] == "forked":

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from pairun.agent.cgroups import make_cgroup
 from pairun.agent.processes import Process
 
 MB = 2**20
@@ -23,42 +24,15 @@ def _counter(path: str, name: str) -> int:
     return 0
 
 
-def _write(folder: str, name: str, value: int) -> None:
-    with open(os.path.join(folder, name), "r+") as file:
-        file.write(str(value))
-
-
-def _make_cgroup(name: str, limit_bytes: int) -> str | None:
-    with open("/proc/self/cgroup") as file:
-        memberships = dict(line.rstrip("\n").split(":", 2)[1:] for line in file)
-    if "memory" in memberships:
-        parent, limit, swap = (
-            "/sys/fs/cgroup/memory" + memberships["memory"],
-            "memory.limit_in_bytes",
-            "memory.swappiness",
-        )
-    else:  # version 2, where a child has memory files only if the controller was delegated
-        parent, limit, swap = "/sys/fs/cgroup" + memberships.get("", "/"), "memory.max", "memory.swap.max"
-    folder = os.path.join(parent, name)
-    try:
-        os.mkdir(folder)
-        _write(folder, limit, limit_bytes)
-    except OSError:
-        with suppress(OSError):
-            os.rmdir(folder)
-        return None
-    with suppress(OSError):
-        _write(folder, swap, 0)
-    return folder
-
-
 class MemoryLimit:
     def __init__(self, name: str, limit_mb: int, use_cgroup: bool) -> None:
         self.peak_mb = 0.0
         self._limit_mb = limit_mb
         reachable = 0 < limit_mb < machine_memory_mb()
-        self._cgroup = _make_cgroup(f"pairun-{name}", limit_mb * MB) if reachable and use_cgroup else None
-        self.needs_polling = reachable and not self._cgroup
+        group = make_cgroup(f"pairun-{name}", limit_mb * MB) if reachable and use_cgroup else None
+        self._cgroup = group.folder if group else None
+        self.needs_polling = reachable and not group
+        self.enforced_by = f"cgroup v{group.version}" if group else "polling" if reachable else None
         self._exceeded = False
         self._machine_kills = _counter("/proc/vmstat", "oom_kill")
 
@@ -69,9 +43,11 @@ class MemoryLimit:
     def measure(self, tree: Sequence[Process]) -> float:
         """The tree's memory in MB."""
         used = sum(process.resident_bytes for process in tree) / MB
-        if used > self._limit_mb > 0:
-            used = _proportional_mb(tree)  # forked processes share pages, which resident sizes count for each
-            self._exceeded |= self.needs_polling and used > self._limit_mb
+        # Each count is dearer than the last. Files' pages are the kernel's to drop, and forked processes share theirs.
+        for file, names in (("status", ("RssAnon:", "RssShmem:")), ("smaps_rollup", ("Pss_Anon:", "Pss_Shmem:"))):
+            if used > self._limit_mb > 0:
+                used = sum(_kilobytes(process.pid, file, names) for process in tree) / 1024
+        self._exceeded |= self.needs_polling and used > self._limit_mb
         self.peak_mb = max(self.peak_mb, used)
         return used
 
@@ -99,11 +75,11 @@ class MemoryLimit:
                 os.rmdir(self._cgroup)
 
 
-def _proportional_mb(tree: Sequence[Process]) -> float:
-    import psutil
-
-    total = 0
-    for process in tree:
-        with suppress(psutil.Error):
-            total += psutil.Process(process.pid).memory_full_info().pss
-    return total / MB
+def _kilobytes(pid: int, name: str, fields: tuple[str, ...]) -> int:
+    """Linux before 5.3 does not divide Pss by kind, so there it is capped by the anonymous pages."""
+    with suppress(OSError), open(f"/proc/{pid}/{name}", errors="replace") as file:
+        sizes = {words[0]: int(words[1]) for words in map(str.split, file) if words[2:] == ["kB"]}
+        if fields[0] in sizes:
+            return sum(sizes[field] for field in fields)
+        return min(sizes.get("Pss:", 0), sizes.get("Anonymous:", 0))
+    return 0

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pynvml
+
+from pairun.agent.gpuwatch import DESKTOP_MB
 
 _CONNECT_SECONDS = 20
 
@@ -18,14 +21,32 @@ class Reading(NamedTuple):
     memory_mb: float | None = None
     pids: frozenset[int] | None = None  # in a container these are the host's, so they are never signalled
     problem: str | None = None
+    total_mb: float | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return (self.memory_mb or 0) < DESKTOP_MB
+
+    @property
+    def is_filled(self) -> bool:
+        return not self.is_empty and (self.memory_mb or 0) > (self.total_mb or 0) / 2
 
 
 class Nvml:
     def __init__(self, entries: Sequence[str]) -> None:
         pynvml.nvmlInit()
-        handles = [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
-        self.uuids = [str(pynvml.nvmlDeviceGetUUID(handle)) for handle in handles]
-        self.before_the_job = self.read(entries or map(str, range(len(handles))))
+        count = pynvml.nvmlDeviceGetCount()
+        self._indexes: dict[str, int] = {}
+        for index in range(count):
+            with suppress(pynvml.NVMLError):  # the count includes cards that are lost or forbidden
+                self._indexes[str(pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex(index)))] = index
+        self.uuids = list(self._indexes)
+        # CUDA does not number the cards that it cannot reach, so then only a UUID is sure to mean the same to both.
+        self.every_entry = [str(index) for index in range(count)] if len(self.uuids) == count else self.uuids
+        self.look_again(entries or self.every_entry)
+
+    def look_again(self, entries: Iterable[str]) -> None:
+        self.before_the_job = self.read(entries)
 
     def identify(self, entry: str) -> str:
         """The UUID that an entry of CUDA_VISIBLE_DEVICES means: an index, or the start of a UUID."""
@@ -48,7 +69,7 @@ class Nvml:
 
         uuid = self.identify(entry)
         if uuid in self.uuids:
-            handle = ask(pynvml.nvmlDeviceGetHandleByIndex, self.uuids.index(uuid))
+            handle = ask(pynvml.nvmlDeviceGetHandleByIndex, self._indexes[uuid])
         else:
             handle = ask(pynvml.nvmlDeviceGetHandleByUUID, uuid)
         rates = ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
@@ -59,6 +80,7 @@ class Nvml:
             None if memory is None else memory.used / 2**20,
             None if processes is None else frozenset(process.pid for process in processes),
             problems[0] if problems else None,
+            None if memory is None else memory.total / 2**20,
         )
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 
+from pairun.agent.stacks import Look, Thread
 from pairun.guest.protocol import report
 from pairun.ipc.messages import Activity
 
@@ -12,17 +13,41 @@ from pairun.ipc.messages import Activity
 _BUSY_CORES = 0.025
 _CPU_WINDOW_SECONDS = 2  # CPU time comes in steps of 10 ms, too coarse for a shorter one
 _PROGRESS = (report.STEPS, report.ROWS_READ, report.ROWS_WRITTEN, report.CHECKPOINTS)
+_FRAMES_SHOWN = 6
+
+
+class _Standstill:
+    """What was seen since any stack of the task last moved."""
+
+    def __init__(self, now: float, cpu_seconds: float) -> None:
+        self.since = self.seen_at = now
+        self.cpu_seconds_at_start = cpu_seconds
+        self.looks = self.with_busy_gpu = self.with_busy_program = 0
+        self.stack = ""
+
+    def may_be_work(self, now: float, cpu_seconds: float) -> bool:
+        """A stuck collective spins too, but keeps its GPU busy. Of a child that is not Python nothing can be seen."""
+        is_busy = cpu_seconds - self.cpu_seconds_at_start > _BUSY_CORES * (now - self.since)
+        return is_busy and (self.with_busy_gpu <= self.looks / 2 or self.with_busy_program > self.looks / 2)
 
 
 class Probe:
     def __init__(self, now: float) -> None:
-        self._progress_at = self._gpu_busy_at = self._cpu_busy_at = self._not_waiting_at = now
+        self._progress_at = self._gpu_busy_at = self._cpu_busy_at = self._not_waiting_at = self._running_at = now
         self._history: deque[tuple[float, float, Sequence[int]]] = deque([(now, 0.0, [0] * report.SLOTS)])
-        self._stack: str | None = None
-        self._stack_since = self._stack_seen_at = now
+        self._usual: Mapping[str, str] = {}  # each thread's stack
+        self._still: _Standstill | None = None
+        self._gpu_is_busy = False
         self.rates = {"cpu": 0.0, "steps_per_second": 0.0, "rows_per_second": 0.0}
 
-    def update(self, now: float, counters: Sequence[int], cpu_seconds: float, gpu_utilisation: int | None) -> Activity:
+    def update(
+        self,
+        now: float,
+        counters: Sequence[int],
+        cpu_seconds: float,
+        gpu_utilisation: int | None,
+        is_stopped: bool = False,
+    ) -> Activity:
         """A task with no GPU has a utilisation of 0. An unknown one never counts as idle."""
         last_counters = self._history[-1][2]
         # Time that was spent waiting for a peer is not held against a task that has just been let go on.
@@ -32,31 +57,50 @@ class Probe:
         self._measure_rates(now, counters, cpu_seconds)
         if self.rates["cpu"] > _BUSY_CORES:
             self._cpu_busy_at = now
+        self._gpu_is_busy = bool(gpu_utilisation)
         if gpu_utilisation != 0:
             self._gpu_busy_at = now
         waiting = counters[report.WAITING]
         if not waiting:
             self._not_waiting_at = now
+        if not is_stopped:
+            self._running_at = now
+        still = self._still
         return Activity(
             no_progress_for=now - self._progress_at,
             idle_for=now - max(self._cpu_busy_at, self._gpu_busy_at),
             gpu_idle_for=now - self._gpu_busy_at,
-            stack_still_for=self._stack_seen_at - self._stack_since if self._stack else 0,
+            stack_still_for=still.seen_at - still.since if still else 0,
             waiting=waiting,
             waiting_for=now - self._not_waiting_at,
             in_tensorflow=bool(counters[report.IN_TENSORFLOW]),
+            busy_at=still.stack if still and still.may_be_work(now, cpu_seconds) else None,
+            stopped_for=now - self._running_at,
         )
 
     def restart_clock(self, now: float) -> None:
-        self._progress_at, self._stack = now, None
+        self._progress_at, self._still = now, None
 
-    def saw_stacks(self, now: float, stacks: Counter[str]) -> None:
-        usual = stacks.most_common(1)[0][0] if stacks else None
+    def saw(self, now: float, look: Look) -> None:
+        moved = any(self._has_moved(name, thread) for name, thread in look.threads.items())
+        self._usual = {name: thread.usual for name, thread in look.threads.items()}
+        if not look.threads:
+            self._still = None
+            return
+        if moved or self._still is None:
+            self._still = _Standstill(now, self._history[-1][1])
+        still = self._still
+        still.seen_at, still.looks = now, still.looks + 1
+        still.with_busy_gpu += self._gpu_is_busy
+        still.with_busy_program += look.other_cores > _BUSY_CORES
+        busiest = max(look.threads.values(), key=lambda thread: (thread.cores, thread.is_main))
+        still.stack = "\n".join(reversed(busiest.usual.split(";")[-_FRAMES_SHOWN:]))
+
+    def _has_moved(self, name: str, thread: Thread) -> bool:
         # A loop that only sleeps and logs is now and then caught logging. That is no movement unless it uses the CPU.
-        moved = len(stacks) > 1 and self.rates["cpu"] > _BUSY_CORES
-        if moved or usual != self._stack:
-            self._stack, self._stack_since = usual, now
-        self._stack_seen_at = now
+        is_busy = thread.cores > _BUSY_CORES
+        is_elsewhere = self._usual.get(name, thread.usual) != thread.usual
+        return (is_busy and len(thread.stacks) > 1) or (is_elsewhere and (is_busy or thread.is_main))
 
     def _measure_rates(self, now: float, counters: Sequence[int], cpu_seconds: float) -> None:
         while len(self._history) > 1 and now - self._history[1][0] >= _CPU_WINDOW_SECONDS:

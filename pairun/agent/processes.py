@@ -19,6 +19,7 @@ class Process(NamedTuple):
     parent: int
     cpu_seconds: float  # with that of the children that it has reaped
     resident_bytes: int
+    is_stopped: bool = False  # by a signal; not by a debugger
 
 
 class ProcessTable:
@@ -41,6 +42,9 @@ class ProcessTable:
         for parent in (self._foreign | {0}).intersection(self._children) - {self._own_pid}:
             self._foreign.update(process.pid for child in self._children[parent] for process in self.tree(child.pid))
 
+    def is_stopped(self, pid: int | None) -> bool:
+        return pid in self._by_pid and self._by_pid[pid].is_stopped
+
     def children(self) -> list[int]:
         return [process.pid for process in self._children.get(self._own_pid, [])]
 
@@ -58,15 +62,31 @@ def _all_pids() -> set[int]:
     return {int(name) for name in os.listdir("/proc") if name.isdigit()}
 
 
+def _stat(path: str) -> list[bytes]:
+    """proc(5), from the third field on. Empty if the process has gone."""
+    with suppress(OSError), open(f"/proc/{path}/stat", "rb", buffering=0) as file:
+        return file.read(4096).rpartition(b")")[2].split()
+    return []
+
+
 def _read(pid: int) -> Process | None:
-    try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            fields = file.read(4096).rpartition(b")")[2].split()  # proc(5), from the third field on
-        return Process(
-            pid, int(fields[1]), sum(map(int, fields[11:15])) / _TICKS_PER_SECOND, int(fields[21]) * _PAGE_BYTES
-        )
-    except (OSError, IndexError):
+    if not (fields := _stat(str(pid))):
         return None
+    cpu_seconds = sum(map(int, fields[11:15])) / _TICKS_PER_SECOND
+    return Process(pid, int(fields[1]), cpu_seconds, int(fields[21]) * _PAGE_BYTES, fields[0] == b"T")
+
+
+def thread_cpu_seconds(pid: int) -> dict[int, float]:
+    with suppress(OSError):
+        stats = {int(name): _stat(f"{pid}/task/{name}") for name in os.listdir(f"/proc/{pid}/task")}
+        return {thread: sum(map(int, fields[11:13])) / _TICKS_PER_SECOND for thread, fields in stats.items()}
+    return {}
+
+
+def ancestry(pid: int) -> list[int]:
+    """It, its parent, and so on."""
+    process = _read(pid)
+    return [pid, *ancestry(process.parent)] if process else []
 
 
 def send_signal(pids: Iterable[int], number: int) -> None:

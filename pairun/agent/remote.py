@@ -60,7 +60,7 @@ def serve(supervisor: tuple[str, int], host: int, options: HostOptions, patience
 
     def check_supervisor() -> None:
         # Sooner than the supervisor gives up on this host, so that these tasks are gone before others replace them.
-        if heartbeat.beat() >= BEATS_PER_TIMEOUT // 2:
+        if heartbeat.beat(is_excused=agent.is_suspended) >= BEATS_PER_TIMEOUT // 2:
             agent.leave()
 
     if host_timeout:

@@ -40,13 +40,15 @@ class DataService:
         self._lifeline: int | None = None
         self._environment = inherited_environment()  # before a profile's modules, which are for the tasks, change it
         self.running = False
+        self.pid: int | None = None
         reactor.on_readable(self._listener.fileno(), self.start)
 
     def start(self) -> None:
         self._reactor.on_readable(self._listener.fileno(), None)
         reader, self._lifeline = os.pipe()
         command = [sys.executable, "-P", "-m", "pairun.dataservice", self._run.path, "3"]
-        self._children.spawn(command, self._exited, {0: reader, 3: self._listener.fileno()}, self._environment)
+        descriptors = {0: reader, 3: self._listener.fileno()}
+        self.pid = self._children.spawn(command, self._exited, descriptors, self._environment)
         os.close(reader)
         self._listener.close()  # so that callers are refused, not left waiting, should the service die
         self.running = True
@@ -76,7 +78,7 @@ class DataService:
             self._lifeline = None
 
     def _exited(self, code: int) -> None:
-        self.running = False
+        self.running, self.pid = False, None
         if self._lifeline is not None:
             self._on_death(code)
 

@@ -3,15 +3,52 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import sys
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
-from pairun.agent.processes import Children, send_signal
+from pairun.agent.processes import Children, send_signal, thread_cpu_seconds
 from pairun.ipc.reactor import Reactor
 
 _PATIENCE_SECONDS = 10
+# A line of py-spy's: the process below its ancestors, the thread, its frames from the outermost, and a count.
+_SAMPLE = r'(?m)^(?:process (\d+):"(?s:.*?)";)*thread \((\w+)\)([^;\n]*);(.*) (\d+)$'
+
+
+class Thread(NamedTuple):
+    stacks: Counter[str]  # how often each was seen
+    cores: float
+    is_main: bool
+
+    @property
+    def usual(self) -> str:
+        return self.stacks.most_common(1)[0][0]
+
+
+class Look(NamedTuple):
+    """One second of a task. A single sample could not tell a short loop from a standstill."""
+
+    threads: Mapping[str, Thread]
+    other_cores: float = 0  # used by children that are not Python
+
+
+def read_look(text: str, root: int, cores: Mapping[int, Mapping[int, float]]) -> Look:
+    """`cores` are those of each process's threads."""
+    threads: dict[str, Thread] = {}
+    pythons = set()
+    for process, number, name, frames, times in re.findall(_SAMPLE, text):
+        pid, thread_id = int(process or root), int(number, 0)
+        pythons.add(pid)
+        of_process = cores.get(pid, {})
+        # Before Python 3.11, py-spy cannot give the kernel's id of a thread without stopping it.
+        own = of_process.get(thread_id, sum(of_process.values()))
+        is_main = thread_id == pid or name.endswith("MainThread")
+        threads.setdefault(f"{pid}/{number}", Thread(Counter(), own, is_main)).stacks[frames] += int(times)
+    return Look(threads, sum(sum(each.values()) for pid, each in cores.items() if pid not in pythons))
 
 
 def find_py_spy() -> str | None:
@@ -34,20 +71,22 @@ class Stacks:
     def dump(self, pid: int, then: Callable[[str], None]) -> None:
         self._run(["dump", "--pid", str(pid), "--nonblocking", "--subprocesses"], then)
 
-    def sample_main_thread(self, pid: int, then: Callable[[Counter[str]], None]) -> None:
-        """How often each stack was seen in one second. One look could not tell a short loop from a standstill."""
+    def look(self, pid: int, then: Callable[[Look], None]) -> None:
+        def cpu_seconds() -> dict[int, dict[int, float]]:
+            return {each.pid: thread_cpu_seconds(each.pid) for each in self._children.table.tree(pid)}
+
+        before, started = cpu_seconds(), time.monotonic()
 
         def count(text: str) -> None:
-            stacks: Counter[str] = Counter()
-            for line in text.splitlines():
-                stack, _, times = line.rpartition(" ")
-                thread, _, frames = stack.partition(";")
-                if times.isdigit() and (thread.startswith(f"thread ({pid})") or thread.endswith("MainThread")):
-                    stacks[frames] += int(times)
-            then(stacks)
+            seconds = time.monotonic() - started
+            cores = {
+                process: {tid: (used - before.get(process, {}).get(tid, 0)) / seconds for tid, used in threads.items()}
+                for process, threads in cpu_seconds().items()
+            }
+            then(read_look(text, pid, cores))
 
         options = ["--duration", "1", "--rate", "50", "--format", "raw", "--idle", "--threads", "--nonblocking"]
-        self._run(["record", "--pid", str(pid), *options, "--output", "/proc/self/fd/1"], count)
+        self._run(["record", "--pid", str(pid), *options, "--subprocesses", "--output", "/proc/self/fd/1"], count)
 
     def _run(self, arguments: list[str], then: Callable[[str], None]) -> None:
         program = find_py_spy()

@@ -30,6 +30,9 @@ class Backend(ABC):
         """What must change before the job can be submitted: a cause, then a line of hint. A dry run only lists them."""
         return ()
 
+    def check_runtime(self, spec: Spec) -> None:  # noqa: B027
+        """Refuses what can be known here of how the job's runtime suits its hosts."""
+
     @abstractmethod
     def render(self, spec: Spec) -> str | None:
         """Exactly what `submit` would send, if it sends anything. Needs no scheduler."""

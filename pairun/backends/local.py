@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import socket
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
-from pairun.agent.processes import Children
+from pairun.agent.processes import Children, send_signal
 from pairun.agent.rundir import new_run_path
 from pairun.backends.base import Backend, SchedulerState
 from pairun.base.errors import InputError, PairunError
@@ -24,6 +26,7 @@ from pairun.ipc.channel import Channel
 from pairun.job.model import Job
 
 _THIS_MODULE = [sys.executable, "-P", "-m", "pairun.backends.local"]
+_SUPERVISOR_RECORD = "supervisor.json"
 
 
 class Local(Backend):
@@ -31,9 +34,20 @@ class Local(Backend):
         if settings.strict:
             from pairun.agent.allocation import preview_allocation
 
-            if (allocation := preview_allocation(job.tasks)).shortages:
+            if (
+                allocation := preview_allocation(job.tasks, job.gpus_given and settings.gpu_wait_seconds > 0)
+            ).shortages:
                 raise InputError(f"{allocation.complaint}\nask for less, or leave out --strict to run it anyway")
         return [[task.name for task in job.tasks]]
+
+    def check_runtime(self, spec: Spec) -> None:
+        if spec.settings.strict:
+            from pairun.agent.allocation import gpus_needed
+            from pairun.agent.gpu_turn import why_unusable
+            from pairun.agent.gpus import Gpus
+
+            if fault := why_unusable(spec, Gpus(gpus_needed(spec.job.tasks))):
+                raise InputError(f"{fault}\nor leave out --strict to run it on CPUs")
 
     def render(self, spec: Spec) -> None:
         return None
@@ -59,6 +73,17 @@ class Local(Backend):
             return SchedulerState(True)
         return SchedulerState(False, "its supervisor was killed, or the machine went down, before the job ended")
 
+    def cancel(self, folder: JobFolder) -> None:
+        """A supervisor that is stopped, as by Ctrl-Z, would not see the request."""
+        folder.request_cancel()
+        record = folder.read(_SUPERVISOR_RECORD)
+        if record and record["namespace"] == _pid_namespace() and folder.is_locked():
+            send_signal([record["pid"]], signal.SIGCONT)
+
+
+def _pid_namespace() -> str:
+    return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
+
 
 BACKEND = Local()
 
@@ -76,10 +101,15 @@ def supervise_here(folder: JobFolder, spec: Spec, watcher: Feedback) -> Status:
 
     supervisor = Supervisor(folder, spec, watcher)
     supervisor.cancel_on_signals()
+    with suppress(OSError):
+        folder.write(_SUPERVISOR_RECORD, {"pid": os.getpid(), "namespace": _pid_namespace()})
     supervisor.attach(0, Channel(ours))
 
     def await_agent() -> None:
-        if os.waitpid(agent, 0)[1] == 0:
+        if os.WIFSTOPPED(ending := os.waitpid(agent, os.WUNTRACED)[1]):
+            os.kill(agent, signal.SIGKILL)
+            ending = os.waitpid(agent, 0)[1]
+        if ending == 0:
             return
         # The agent was killed, so what its tasks started has come to this process.
         deadline = time.monotonic() + 10
@@ -131,6 +161,7 @@ def _main(part: str, path: str, run_path: str = "") -> None:
         _run_agent(folder, run_path)
     if os.fork() == 0:  # so that the submitter, which may be a long-lived program, has no child to reap
         supervise_here(folder, folder.spec(with_secrets=True), Feedback())
+        os._exit(0)  # without waiting for the requests of a commit that was abandoned
 
 
 if __name__ == "__main__":

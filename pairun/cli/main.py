@@ -25,6 +25,8 @@ def main() -> int:
     try:
         status = _dispatch(os.path.basename(sys.argv[0]), sys.argv[1:])
         sys.stdout.flush()
+        if status == INTERRUPTED:
+            os._exit(status)  # without waiting for requests to a store that does not answer
         return status
     except PairunError as error:
         echo(indented(f"error: {error}"), file=sys.stderr)

@@ -29,6 +29,8 @@ def main(options: argparse.Namespace) -> int:
     created = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status["created"]))
     echo(summary(status), f"submitted {created}, backend {status['backend']}, kept in {folder.path}", "", sep="\n")
     echo(aligned([task_table.HEADINGS, *map(task_table.cells, status["tasks"])]))
+    if ways := sorted({way for task in status["tasks"] if (way := task.get("memory_limit_by"))}):
+        echo(f"memory is limited by {' and '.join(ways)}")
     if "xflow" in status:
         echo("", expansion_in_words(status["xflow"]), sep="\n")
     return 0

@@ -41,8 +41,9 @@ class Settings(NamedTuple):
     start_timeout_seconds: Annotated[float, Key("how long to wait for every host to report")] = 600
     wait_grace_seconds: Annotated[float, Key("how long a task may wait for a peer that has finished")] = 30
     stop_grace_seconds: Annotated[float, Key("the time between SIGTERM and SIGKILL")] = 5
-    host_timeout_seconds: Annotated[float, Key("how long a host may be silent before it counts as lost")] = 60
+    host_timeout_seconds: Annotated[float, Key("how long a host may be silent, or a process stopped")] = 60
     storage_outage_seconds: Annotated[float, Key("how long to retry storage that does not answer")] = 120
+    gpu_wait_seconds: Annotated[float, Key("how long a job that states its GPUs waits for busy ones")] = 86_400
     runtimes: Annotated[Mapping[str, str], Key("a `-name` -> the interpreter that runs it", path="program")] = {}
     oss_hosts: Annotated[Mapping[str, str], Key("an OSS host -> the S3 endpoint that serves it", private=True)] = {}
     profiles: Annotated[Mapping[str, Mapping[str, Any]], Key("a name -> a site's scheduler and environment")] = {}

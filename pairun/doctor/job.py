@@ -10,7 +10,7 @@ from typing import Any
 
 from pairun.agent.gpus import Gpus
 from pairun.base.feedback import Feedback
-from pairun.config.profile import Profile, chosen_profile
+from pairun.config.profile import chosen_profile
 from pairun.config.settings import Settings
 from pairun.doctor.checks import Check
 from pairun.history import logs
@@ -32,14 +32,21 @@ def gpus_to_try(settings: Settings) -> int:
     profile = chosen_profile(settings)
     if profile.backend == "local":
         return min(len(Gpus(MAX_GPUS).entries), MAX_GPUS)
-    has_options = profile.gpu_options != Profile().gpu_options
-    return int(bool(profile.gpu_type or has_options or "gpu" in (profile.queue or "").lower()))
+    written = settings.profiles.get(settings.profile or "", {})
+    if written.get("gpu_resource") == "":
+        return 0
+    # A separate partition for tasks with no GPU says that the main one has them.
+    return int(bool(re.search(r"gpu|cud(a|nn)|nvidia|cpu_queue|\b[ahv]100\b", json.dumps(written), re.IGNORECASE)))
 
 
 def prepare_job(settings: Settings, gpus: int) -> Prepared:
     request = {"cpuRequired": "100", "memRequired": str(_MEMORY_MB), "gpuRequired": str(100 * gpus)}
     pai = Pai("tensorflow", None, {"script": _SCRIPT, "jobName": "doctor", **request})
-    return prepare(build_job(pai, settings, Feedback()), pai.params, settings, Feedback())
+    settings = settings._replace(gpu_wait_seconds=0)
+    prepared = prepare(build_job(pai, settings, Feedback()), pai.params, settings, Feedback())
+    # It gets its card whatever was learnt of this TensorFlow before, so that TensorFlow's own words are in its log.
+    program = prepared.spec.program._replace(gpu_is_for_tensorflow=False)
+    return prepared._replace(spec=prepared.spec._replace(program=program))
 
 
 def findings(folder: JobFolder, status: Status, gpus: int) -> Iterator[Check]:
@@ -66,7 +73,7 @@ def _devices(seen: Mapping[str, Any], asked: int, job_id: str) -> Check:
         hint = "check nvidia-smi and CUDA_VISIBLE_DEVICES there, and on a scheduler the profile's queue"
         return Check("devices", False, f"{seen['host']} gave the job {granted} of {asked} GPUs\n{hint}")
     if visible < granted:
-        hint = "install CUDA's libraries with `pip install 'tensorflow[and-cuda]'`, or load their modules in a profile"
+        hint = "install CUDA's libraries with `pip install 'pairun[gpu]'` (elsewhere `tensorflow[and-cuda]`)"
         hint = hint if seen["built_with_cuda"] else "this TensorFlow is built without CUDA: install a build with it"
         cause = f"TensorFlow sees only {listed}, though CUDA_VISIBLE_DEVICES is {seen['granted']}"
         return Check("devices", False, f"{cause}\nits own words are in: pairun logs {job_id}\n{hint}")

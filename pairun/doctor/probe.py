@@ -8,15 +8,28 @@ import sys
 try:
     import tensorflow as tf
     from tensorflow.python.client import device_lib, session
+    from tensorflow.python.ops import array_ops
 except ImportError as error:
     print(sys.executable + " cannot import TensorFlow: " + str(error))
     sys.exit("run `pip install tensorflow` there, or choose another interpreter with --python or a profile")
 
-if __name__ == "__main__":
+
+def try_kernels(device):
+    # type: (str) -> None
+    """A fed value cannot be folded away. A product needs cuBLAS, and a convolution cuDNN."""
     with tf.Graph().as_default():
-        product = session.Session().run(tf.matmul([[2.0]], [[3.0]]))
-    assert product[0][0] == 6, "TensorFlow multiplied 2 by 3 and got " + str(product)
+        fed = array_ops.placeholder(tf.float32, [1, 1])
+        with tf.device(device):
+            image = tf.reshape(tf.matmul(fed, fed), [1, 1, 1, 1]) * tf.ones([1, 4, 4, 1])
+            total = tf.reduce_sum(tf.nn.conv2d(image, tf.ones([2, 2, 1, 1]), [1, 1, 1, 1], "VALID"))
+        result = session.Session().run(total, {fed: [[2.0]]})
+    assert result == 144, device + " worked out " + str(result) + " in place of 144"
+
+
+if __name__ == "__main__":
     devices = [each for each in device_lib.list_local_devices() if each.device_type in ("CPU", "GPU")]
+    for each in devices:
+        try_kernels(each.name)
     seen = {
         "host": os.environ.get("SLURMD_NODENAME") or platform.node(),
         "python": sys.executable,

@@ -14,6 +14,7 @@ from pairun.base.errors import PairunError
 from pairun.history.spec import Spec
 from pairun.history.status import JobState, Status, is_status
 from pairun.storage.drafts import drafted
+from pairun.storage.locks import lock_file
 
 FORMAT = 1
 ENDED = ("succeeded", "failed", "cancelled")
@@ -139,7 +140,7 @@ class JobFolder:
     def lock(self) -> None:
         """Marks the job as looked after, for as long as `lock_descriptor` or a child's copy of it is open."""
         self.lock_descriptor = open_private(self.file("lock"), os.O_RDWR)
-        fcntl.flock(self.lock_descriptor, fcntl.LOCK_EX)
+        lock_file(self.lock_descriptor, self.path)
 
     def unlock(self) -> None:
         if self.lock_descriptor is not None:
@@ -149,7 +150,7 @@ class JobFolder:
     def is_locked(self) -> bool:
         try:
             with open(self.file("lock"), "rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                lock_file(file, self.path, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
         except FileNotFoundError:

@@ -24,6 +24,7 @@ class Program(NamedTuple):
     preload: Mapping[str, bool] = {}
     named_flags: Sequence[str] = ()
     in_place: bool = False  # the script runs where it lies, from the spec's directory, and not from a copy
+    gpu_is_for_tensorflow: bool = False  # the code imports that, and no other library that could use a GPU
 
 
 class Origin(NamedTuple):

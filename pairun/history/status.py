@@ -21,6 +21,7 @@ class TaskStatus(TypedDict):
     exit_code: int | None
     checkpoint_after_rows: NotRequired[bool]
     usage: NotRequired[Mapping[str, Any] | None]
+    memory_limit_by: NotRequired[str | None]  # "cgroup v1", "cgroup v2" or "polling"
 
 
 class Status(TypedDict):

@@ -10,6 +10,8 @@ from pairun.guest.protocol.messages import Fact, Question, QueueReply
 Manifest = Sequence[Mapping[str, Any]]  # an attempt's staged files
 # The agent leaves such a file beside an attempt's output folder. If it is gone, rows may have gone with it.
 WITNESS_SUFFIX = ".witness"
+# A stopped process is given up a little early, so that the verdict falls within host_timeout_seconds.
+STOPPED_SHARE_OF_TIMEOUT = 0.9
 
 
 class Activity(NamedTuple):
@@ -22,6 +24,8 @@ class Activity(NamedTuple):
     waiting: int = 0  # a value of the guest's WAITING slot
     waiting_for: float = 0
     in_tensorflow: bool = False
+    busy_at: str | None = None  # the stack, if that stands still in what may be one long computation
+    stopped_for: float = 0  # by a signal
 
 
 class Ping(TypedDict):
@@ -86,7 +90,11 @@ class Bye(TypedDict):
     kind: Literal["bye"]
 
 
-ToAgent = Ping | Setup | Addresses | StartAttempt | StopAttempt | Answered | Bye
+class Suspension(TypedDict):
+    kind: Literal["suspend", "resume"]
+
+
+ToAgent = Ping | Setup | Addresses | StartAttempt | StopAttempt | Answered | Suspension | Bye
 
 
 class Ready(TypedDict):
@@ -98,7 +106,7 @@ class Ready(TypedDict):
 
 
 class HostSays(TypedDict):
-    kind: Literal["notice", "refused"]
+    kind: Literal["notice", "refused", "waiting"]
     text: str
 
 

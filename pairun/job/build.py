@@ -10,7 +10,7 @@ from pairun.base.errors import InputError, did_you_mean, near_miss
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
 from pairun.job import locations, values
-from pairun.job.cluster import request
+from pairun.job.cluster import request, states_gpus
 from pairun.job.model import Job, Role
 from pairun.job.parameters import IGNORED_PARAMETERS, PARAMETERS, TENSORBOARD_PARAMETERS, Parameter
 from pairun.language.places import ValueProblem, printable, quoted
@@ -34,6 +34,9 @@ def build_job(pai: Pai, settings: Settings, feedback: Feedback) -> Job:
 
     standalone_request = {field: fields.pop(field) for field in Role._fields if field in fields}
     standalone = "cluster" not in fields
+    fields["gpus_given"] = (
+        "gpu" in standalone_request if standalone else states_gpus(_text(pai, "cluster", given["cluster"]))
+    )
     if standalone:
         fields["cluster"] = {"worker": request("worker", {"count": 1, **standalone_request})}
     elif standalone_request:

@@ -62,6 +62,11 @@ def read_cluster(text: str) -> dict[str, Role]:
     return cluster
 
 
+def states_gpus(text: str) -> bool:
+    """Of a valid cluster. A ps's `"gpu":0` says nothing of the workers' default."""
+    return any(_read_role(text, role, given).gpu and "gpu" in given for role, given in parse_cluster(text).items())
+
+
 def _read_role(text: str, role: str, given: Any) -> Role:
     if not isinstance(given, dict):
         raise _problem(text, f'"{role}" must be an object, such as {{"count":2}}', role, at_key=False)

@@ -49,6 +49,7 @@ class Job(NamedTuple):
     oss_host: str | None = None  # from -DossHost, or else the first host that a URL named
     # False for `pairun train`, whose scripts get TF_CONFIG and their own arguments alone.
     pai_flags: bool = True
+    gpus_given: bool = False  # the command states them, and does not merely get PAI's default
 
     @property
     def checkpoint_dirs(self) -> list[str]:

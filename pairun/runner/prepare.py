@@ -73,6 +73,8 @@ def prepare(
     spec = Spec(
         job_id, time.time(), os.getcwd(), params, job, settings, program, backend, hosts, hyperparameters, volumes
     )
+    if not dry_run:
+        backend_named(backend).check_runtime(spec)
     plan: Mapping[str, Any] = {}
     if job.tables or job.outputs:
         from pairun.warehouse.plan import plan_tables

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pairun.base.errors import InputError
@@ -60,7 +60,7 @@ class Interpreter(NamedTuple):
 
     def lacks(self, modules: Iterable[str]) -> set[str]:
         unseen = {module for module in modules if module not in self.modules}
-        return unseen - set(_ask(self.python, _FIND, sorted(unseen))) if unseen else unseen
+        return unseen - set(ask(self.python, _FIND, sorted(unseen))) if unseen else unseen
 
 
 def inspect_interpreter(python: str, settings: Settings) -> Interpreter:
@@ -69,7 +69,7 @@ def inspect_interpreter(python: str, settings: Settings) -> Interpreter:
     key = cache.key_of(python, variables)
     answer = cache.read_record(settings, "interpreters", key)
     if not answer or answer["stamps"] != _stamps([python, *answer["path"]]):
-        answer = _ask(python, _DESCRIBE)
+        answer = ask(python, _DESCRIBE)
         answer["stamps"] = _stamps([python, *answer["path"]])
         cache.write_record(settings, "interpreters", key, answer)
     version = tuple(answer["version"])
@@ -85,14 +85,14 @@ def syntax_error(path: str, interpreter: Interpreter, settings: Settings) -> tup
     """The line and the message, if the interpreter cannot compile a file that lies in the code cache."""
     key = cache.key_of(interpreter.python, interpreter.version, path)
     if (answer := cache.read_record(settings, "syntax", key)) is None:
-        answer = _ask(interpreter.python, _COMPILE, [path])
+        answer = ask(interpreter.python, _COMPILE, [path])
         cache.write_record(settings, "syntax", key, answer)
     return (answer[0], answer[1]) if answer else None
 
 
 def isolated_path(python: str) -> set[str]:
     """The folders that a Python 3 searches whatever the environment says."""
-    return set(map(os.path.realpath, _ask(python, _DESCRIBE, options=["-I"])["path"]))
+    return set(map(os.path.realpath, ask(python, _DESCRIBE, options=["-I"])["path"]))
 
 
 def module_names(file_names: Iterable[str]) -> set[str]:
@@ -112,7 +112,14 @@ def _stamps(paths: Iterable[str]) -> list[int | None]:
     return [os.stat(path).st_ctime_ns if os.path.exists(path) else None for path in paths]
 
 
-def _ask(python: str, program: str, arguments: Sequence[str] = (), options: Sequence[str] = ()) -> Any:
+def ask(
+    python: str,
+    program: str,
+    arguments: Sequence[str] = (),
+    options: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> Any:
+    """Runs `program`, and gives what it leaves in `answer`."""
     import subprocess
 
     # Without the current folder on its path: a task runs elsewhere, and a json.py here must not be loaded.
@@ -120,7 +127,9 @@ def _ask(python: str, program: str, arguments: Sequence[str] = (), options: Sequ
     command = [python, *options, "-c", f"{prelude}{program}print('\\n{_MARKER}' + json.dumps(answer))", *arguments]
     hint = "name a Python interpreter, such as /path/to/venv/bin/python"
     try:
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS, env=environment
+        )
     except OSError as error:
         raise InputError(f"{python} cannot be run: {error.strerror}\n{hint}") from None
     except subprocess.TimeoutExpired:

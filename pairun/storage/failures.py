@@ -26,6 +26,7 @@ _CURES = {
         "set AWS_DEFAULT_REGION to the bucket's region",
     ),
 }
+_LONGEST_TIMEOUT_SECONDS = 130
 _BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 # Named, not imported: the libraries are slow to load, and most runs need none of them.
 _OUTAGES = {
@@ -56,11 +57,14 @@ def storage_errors(subject: str, kind: type[PairunError] = InputError) -> Iterat
 def retry(call: Callable[[], Result], seconds: float) -> Result:
     """Repeats `call`, which must be safe to repeat, for as long as `seconds` while the store is down or busy."""
     deadline = time.monotonic() + seconds
-    pause = 0.2
+    pause, was_excused = 0.2, False
     while True:
+        started = time.monotonic()
         try:
             return call()
         except Exception as error:
+            if (taken := time.monotonic() - started) > _LONGEST_TIMEOUT_SECONDS and not was_excused:
+                deadline, was_excused = deadline + taken, True  # this process was suspended, or the upload was long
             remaining = deadline - time.monotonic()
             if remaining <= 0 or not is_outage(error):
                 raise

@@ -69,7 +69,8 @@ def open_files(
         from pairun.storage.s3 import S3Files
         from pairun.storage.s3_client import s3_client
 
-        return S3Files(s3_client(location.endpoint), "/" + rest.strip("/"), outage_seconds)
+        client = s3_client(location.endpoint, settings.storage_outage_seconds)
+        return S3Files(client, "/" + rest.strip("/"), outage_seconds)
     import fsspec
 
     from pairun.storage.other import FsspecFiles

@@ -9,7 +9,8 @@ import functools
 import hashlib
 import os
 import re
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 
 from aiobotocore.session import AioSession
 from botocore.exceptions import ClientError, ConnectTimeoutError
@@ -17,6 +18,8 @@ from fsspec.asyn import sync_wrapper
 from s3fs import S3FileSystem
 
 from pairun.storage.failures import error_code
+
+Result = TypeVar("Result")
 
 CONNECT_SECONDS = 3
 FIRST_ANSWER_SECONDS = 8
@@ -26,13 +29,30 @@ READ_SECONDS = 30
 class _S3(S3FileSystem):  # type: ignore[misc]
     cachable = False
     retries = 2
+    silence_seconds: float = FIRST_ANSWER_SECONDS
     _has_answered = False
+    _answers = 0
+
+    async def _unless_silent(self, request: Awaitable[Result], bucket: str | None) -> Result:
+        """A large request may rightly take long, so it is given up only if the server answers nothing else either."""
+        pending = asyncio.ensure_future(request)
+        try:
+            while not (await asyncio.wait([pending], timeout=self.silence_seconds / 2))[0]:
+                answers = self._answers
+                probe = asyncio.ensure_future(self._await_first_answer(bucket))
+                await asyncio.wait([pending, probe], return_when=asyncio.FIRST_COMPLETED)
+                if not probe.cancel() and probe.exception() and not pending.done() and answers == self._answers:
+                    probe.result()
+            self._answers += 1
+            return pending.result()
+        finally:
+            pending.cancel()
 
     async def _call_s3(self, method: str, *args: Any, **kwargs: Any) -> Any:
         if not self._has_answered:
             await self._await_first_answer(kwargs.get("Bucket"))
         try:
-            return await super()._call_s3(method, *args, **kwargs)
+            return await self._unless_silent(super()._call_s3(method, *args, **kwargs), kwargs.get("Bucket"))
         except OSError as error:
             if method == "head_object" and error_code(error) in ("400", "403"):
                 # The answer to a HEAD has no body to give the reason in.
@@ -48,7 +68,7 @@ class _S3(S3FileSystem):  # type: ignore[misc]
         given = {name: value for name, value in conditions.items() if value}
         answer = await self._call_s3("get_object", Bucket=bucket, Key=key, **given)
         try:
-            data = await answer["Body"].read()
+            data = await self._unless_silent(answer["Body"].read(), bucket)
             return (_within(span, data, answer.get("ContentRange")) if span else data), answer["ETag"]
         finally:
             answer["Body"].close()
@@ -59,7 +79,7 @@ class _S3(S3FileSystem):  # type: ignore[misc]
         """A server that accepts connections and says nothing would otherwise cost minutes of read timeouts."""
         await self.set_session()
         try:
-            await asyncio.wait_for(self._learn_addressing(bucket), FIRST_ANSWER_SECONDS)
+            await asyncio.wait_for(self._learn_addressing(bucket), self.silence_seconds)
         except TimeoutError:
             raise ConnectTimeoutError(endpoint_url=self._s3.meta.endpoint_url) from None
         self._has_answered = bucket is not None  # only a bucket's address can be refused
@@ -87,20 +107,21 @@ def _within(span: tuple[int, int], data: bytes, content_range: str | None) -> by
     raise OSError(errno.EIO, f"the server sent {content_range:.60} when asked for bytes {span[0]}-{span[1] - 1}")
 
 
-def s3_client(endpoint: str | None = None) -> Any:
+def s3_client(endpoint: str | None = None, outage_seconds: float = 0) -> Any:
     """Keys, and the endpoint if none is given, come from the usual AWS variables and files."""
     variables = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
-    return _filesystem(endpoint, variables, os.getpid())
+    read_seconds = min(READ_SECONDS, max(4, outage_seconds or READ_SECONDS))
+    return _filesystem(endpoint, read_seconds, variables, os.getpid())
 
 
 @functools.cache
-def _filesystem(endpoint: str | None, _variables: tuple[tuple[str, str], ...], _pid: int) -> Any:
+def _filesystem(endpoint: str | None, read_seconds: float, _variables: tuple[tuple[str, str], ...], _pid: int) -> Any:
     session = AioSession()
     # Off EC2 the search for an instance's role stalls on an address that never answers, so it is opt-in.
     if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
         session.get_component("credential_provider").remove("iam-role")
     session.register("before-sign.s3.DeleteObjects", _add_md5)
-    return _S3(
+    client = _S3(
         session=session,
         endpoint_url=endpoint,
         use_listings_cache=False,
@@ -108,13 +129,16 @@ def _filesystem(endpoint: str | None, _variables: tuple[tuple[str, str], ...], _
         client_kwargs={"region_name": os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None},
         config_kwargs={
             "connect_timeout": CONNECT_SECONDS,
-            "read_timeout": READ_SECONDS,
+            "read_timeout": read_seconds,
+            "max_pool_connections": 128,  # so that asking whether the server is alive never waits for a connection
             "retries": {"mode": "standard", "total_max_attempts": 2},
             # Many S3 servers other than Amazon's reject the checksums that botocore 1.36 began to add.
             "request_checksum_calculation": "when_required",
             "response_checksum_validation": "when_required",
         },
     )
+    client.silence_seconds = min(FIRST_ANSWER_SECONDS, read_seconds / 2)
+    return client
 
 
 def _add_md5(request: Any, **_: Any) -> None:

@@ -21,6 +21,12 @@ class HostReady(NamedTuple):
     gpu_tasks: Sequence[str] = ()
 
 
+class HostWaiting(NamedTuple):
+    """For its turn on a GPU."""
+
+    host: int
+
+
 class HostLost(NamedTuple):
     host: int
     message: str
@@ -62,9 +68,10 @@ class Interrupted(NamedTuple):
 
 class Committed(NamedTuple):
     error: str | None = None
+    is_abandoned: bool = False  # the user would wait no longer to hear how it ended
 
 
-Event = HostReady | HostLost | Exited | Gone | Reported | Sampled | Interrupted | Committed
+Event = HostReady | HostWaiting | HostLost | Exited | Gone | Reported | Sampled | Interrupted | Committed
 
 
 class Start(NamedTuple):

@@ -47,6 +47,11 @@ def hung(task: TaskState, seconds: int, evidence: str) -> Failure:
     return of_task(task, "hung", f"hung: no progress for {seconds} s, and {evidence}", hint)
 
 
+def frozen(task: TaskState) -> Failure:
+    seconds = task.attempt.activity.stopped_for
+    return of_task(task, "hung", f"hung: it was stopped by a signal, and not continued within {seconds:.0f} s")
+
+
 def row_gap(task: TaskState, cause: Failure) -> Failure:
     return cause._replace(
         message=f"{cause.message}, and {task.name} cannot run again: it saved a checkpoint after writing rows, "

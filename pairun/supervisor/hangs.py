@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from pairun.ipc.messages import Activity
 from pairun.job.model import Job
 from pairun.supervisor.tasks import TaskState
 
 _IDLE_GPU_WARNING_SECONDS = 600
+# A false kill loses a night's work, and a missed hang only these periods.
+PERIODS_IN_DOUBT = 5
 
 
 class HangWatch:
@@ -14,9 +18,15 @@ class HangWatch:
         self._period = job.hung_seconds
         self._watch_cpu_tasks = job.hung_seconds_given
         self._last_work_at = 0.0
+        self._stopped: Collection[TaskState] = ()
+        self._excused_until = 0.0
 
     def note_work(self, moment: float) -> None:
         self._last_work_at = max(self._last_work_at, moment)
+
+    def excuse_all_but(self, stopped: Collection[TaskState], now: float) -> None:
+        """The others may only be waiting for these, and get a whole period once these run again or are replaced."""
+        self._stopped, self._excused_until = stopped, now + self._period
 
     def observe(self, task: TaskState, now: float) -> None:
         activity = task.attempt.activity
@@ -31,6 +41,8 @@ class HangWatch:
         if not self._period or self._is_exempt(task) or not (task.holds_gpu or self._watch_cpu_tasks):
             return None
         activity = task.attempt.activity
+        if now < self._excused_until and not (activity.stopped_for and task in self._stopped):
+            return None
         if not activity.waiting:
             return self._stall(activity)
         if now - self._last_work_at < self._period:
@@ -39,6 +51,16 @@ class HangWatch:
         if min(activity.waiting_for, activity.no_progress_for) >= self._period or self._stall(activity):
             return "no peer that it waits for is working"
         return None
+
+    def doubt(self, task: TaskState) -> str | None:
+        """A notice of a task that may be spinning, or may be in one long native call."""
+        activity = task.attempt.activity
+        if self._is_exempt(task) or not activity.busy_at or activity.stack_still_for < self._period:
+            return None
+        return (
+            f"{task.name} uses the CPU, but its stacks have stood still for {self._period} s; "
+            f"it is reclaimed if that lasts {PERIODS_IN_DOUBT * self._period} s. It is in:\n{activity.busy_at}"
+        )
 
     def wastes_gpu(self, task: TaskState) -> bool:
         activity = task.attempt.activity
@@ -55,6 +77,6 @@ class HangWatch:
             return None
         if activity.idle_for >= self._period:
             return "it sat idle all that time"
-        if activity.stack_still_for >= self._period:
-            return "its Python stack did not move"
+        if activity.stack_still_for >= self._period * (PERIODS_IN_DOUBT if activity.busy_at else 1):
+            return "its Python stack did not move" + f" for {PERIODS_IN_DOUBT} times that" * bool(activity.busy_at)
         return None

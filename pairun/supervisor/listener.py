@@ -1,4 +1,4 @@
-"""Takes agents' calls over TCP, and notices when a host falls silent."""
+"""Takes agents' calls over TCP."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from functools import partial
 from pairun.history.spec import Spec
 from pairun.ipc import handshake
 from pairun.ipc.channel import MAX_MESSAGE_BYTES, Channel
-from pairun.ipc.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
 from pairun.ipc.messages import Challenge, Hello, ToAgent, Welcome
 from pairun.supervisor.loop import Supervisor
 
@@ -28,7 +27,7 @@ class Listener:
         self._secret = secret
         self._host_count = len(spec.hosts)
         self._timeout = spec.settings.host_timeout_seconds
-        self._hosts: dict[int, Heartbeat] = {}
+        self._hosts: set[int] = set()
         self._unauthenticated: list[_Caller] = []
         # Each host takes a descriptor, and the usual soft limit is 1024.
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 2**20),) * 2)
@@ -36,8 +35,6 @@ class Listener:
         self._socket.setblocking(False)
         self.port: int = self._socket.getsockname()[1]
         supervisor.reactor.on_readable(self._socket.fileno(), self._accept)
-        if self._timeout:
-            supervisor.reactor.every(self._timeout / BEATS_PER_TIMEOUT, self._check_hosts)
 
     def never_called(self, hosts: Iterable[int]) -> list[int]:
         return [host for host in hosts if host not in self._hosts]
@@ -75,16 +72,10 @@ class Listener:
         channel.max_message_bytes = MAX_MESSAGE_BYTES
         answer = handshake.proof(self._secret, "supervisor", hello["challenge"])
         channel.send({"kind": "welcome", "proof": answer, "host_timeout": self._timeout})
-        self._hosts[host] = Heartbeat(channel)
+        self._hosts.add(host)
         self._supervisor.attach(host, channel)
 
     def _turn_away(self, channel: _Caller) -> None:
         if channel in self._unauthenticated:
             self._unauthenticated.remove(channel)
             channel.close()
-
-    def _check_hosts(self) -> None:
-        for host, heartbeat in self._hosts.items():
-            # Until it first speaks, an agent may be copying code or loading modules. The start timeout covers that.
-            if heartbeat.beat() >= BEATS_PER_TIMEOUT and heartbeat.has_heard:
-                self._supervisor.lose_host(host, f"was silent for {self._timeout:g} s")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import assert_never
@@ -17,6 +16,8 @@ from pairun.history.folder import JobFolder
 from pairun.history.spec import Spec
 from pairun.history.status import Reason, Status
 from pairun.ipc.channel import Channel
+from pairun.ipc.clock import RunningClock
+from pairun.ipc.heartbeat import BEATS_PER_TIMEOUT
 from pairun.ipc.messages import Activity, AttemptExited, FromAgent, Manifest, ToAgent
 from pairun.ipc.reactor import Reactor
 from pairun.supervisor import events as ev
@@ -26,6 +27,9 @@ from pairun.supervisor.recorder import Recorder
 from pairun.supervisor.workqueue import WorkQueue
 
 _TICK_SECONDS = 0.1
+_LONGEST_TICK_SECONDS = 1
+_SILENCE_AFTER_CANCEL_SECONDS = 3
+_COMMIT_AFTER_CANCEL_SECONDS = 10
 _CANCEL_POLL_SECONDS = 0.25
 _DISCARD_AFTER_CANCEL_SECONDS = 5  # the user is waiting
 
@@ -35,6 +39,7 @@ class Supervisor:
 
     def __init__(self, folder: JobFolder, spec: Spec, watcher: Feedback, *, hosts_are_replaced: bool = False) -> None:
         self.reactor = Reactor()
+        self._clock = RunningClock(_LONGEST_TICK_SECONDS)
         self._folder = folder
         self._spec = spec
         self._tables_plan = folder.tables_plan()
@@ -45,7 +50,7 @@ class Supervisor:
             spec.job,
             spec.settings,
             spec.hosts,
-            time.monotonic(),
+            self._clock.now(),
             hosts_are_replaced=hosts_are_replaced,
             earlier_attempts=earlier,
         )
@@ -54,6 +59,8 @@ class Supervisor:
         self._threads_scaled: set[int] = set()
         self._addresses: dict[str, str] = {}
         self._knows_addresses: set[int] = set()
+        self._heard: dict[int, tuple[float, float]] = {}  # a host -> its channel's `heard_at`, and our clock then
+        self._cancelled_at: float | None = None
         self._marks: list[str] = []
         if spec.job.checkpoint_dir and len(spec.hosts) > 1 and not hosts_are_replaced:
             from pairun.storage.sharing import leave_marks
@@ -75,12 +82,24 @@ class Supervisor:
         if channel is not None:
             channel.close()
             self._knows_addresses.discard(host)
+            self._heard.pop(host, None)
             name = self._host_names.get(host, str(host))
             self._observe(ev.HostLost(host, f"host {name} {what}", reason))
 
     def interrupt(self, failure: ev.Failure | None = None) -> None:
         """Ends the job as failed, or with no failure as cancelled. A cancel that the user asked for comes first."""
-        self._observe(ev.Interrupted(None if self._folder.cancel_requested() else failure))
+        failure = None if self._folder.cancel_requested() else failure
+        self.suspend(False)
+        if failure is None and self._cancelled_at is None:
+            self._cancelled_at = self._clock.now()
+        self._observe(ev.Interrupted(failure))
+
+    def suspend(self, is_suspended: bool) -> None:
+        """For a scheduler's SIGTSTP and SIGCONT, which may not reach the other hosts."""
+        if is_suspended != self._clock.is_paused:
+            self._clock.is_paused = is_suspended
+            for channel in self._channels.values():
+                channel.send({"kind": "suspend" if is_suspended else "resume"})
 
     def correct_cause(self, failure: ev.Failure) -> None:
         """For a backend that learns, from within `await_agents`, why the job really failed."""
@@ -127,9 +146,12 @@ class Supervisor:
 
     def _supervise(self) -> None:
         self.reactor.every(_CANCEL_POLL_SECONDS, self._poll_cancel)
+        self.reactor.every(_CANCEL_POLL_SECONDS, self._check_hosts)
+        if timeout := self._spec.settings.host_timeout_seconds:
+            self.reactor.every(timeout / BEATS_PER_TIMEOUT, self._ping_hosts)
         self._poll_cancel()
         while True:
-            actions = self._machine.decide(time.monotonic())
+            actions = self._machine.decide(self._clock.now())
             if self._machine.phase != "gathering":
                 self._remove_marks()
             for action in actions:
@@ -138,6 +160,21 @@ class Supervisor:
                 return
             self._recorder.update(self._machine)
             self.reactor.run_once(_TICK_SECONDS)
+
+    def _ping_hosts(self) -> None:
+        for channel in self._channels.values():
+            channel.send({"kind": "ping"})
+
+    def _check_hosts(self) -> None:
+        """Until it is ready, an agent may be copying code or loading modules. The start timeout covers that."""
+        now, timeout = self._clock.now(), self._spec.settings.host_timeout_seconds
+        if self._cancelled_at is not None:
+            timeout = min(timeout or float("inf"), _SILENCE_AFTER_CANCEL_SECONDS)
+        for host, (heard_at, since) in list(self._heard.items()):
+            if (channel := self._channels.get(host)) and channel.heard_at != heard_at:
+                self._heard[host] = channel.heard_at, now
+            elif 0 < timeout < now - since:
+                self.lose_host(host, f"was silent for {timeout:g} s: its agent is stopped or cut off")
 
     def _remove_marks(self) -> None:
         while self._marks:
@@ -149,7 +186,7 @@ class Supervisor:
             self.interrupt()
 
     def _observe(self, event: ev.Event) -> None:
-        self._machine.observe(event, time.monotonic())
+        self._machine.observe(event, self._clock.now())
 
     def _receive(self, host: int, message: FromAgent) -> None:
         if message["kind"] == "output":
@@ -169,10 +206,14 @@ class Supervisor:
             self._channels[host].send({"kind": "answer", "number": message["number"], "reply": reply})
         elif message["kind"] == "ready":
             self._host_names[host] = message["name"]
+            self._heard[host] = 0, self._clock.now()
             self._addresses.update(message["addresses"])
             if message["threads_scaled"]:
                 self._threads_scaled.add(host)
             self._observe(ev.HostReady(host, message["gpu_tasks"]))
+        elif message["kind"] == "waiting":
+            self._recorder.pending_because(message["text"])
+            self._observe(ev.HostWaiting(host))
         elif message["kind"] == "notice":
             self._recorder.notice_once(message["text"])
         elif message["kind"] == "refused":
@@ -241,13 +282,29 @@ class Supervisor:
 
         self._recorder.update(self._machine)
         entries = [dict(entry) for entry in manifest]
-        try:
-            rows = commit_job(self._spec.id, self._tables_plan, entries, self._spec.settings, self._recorder)
-        except (PairunError, OSError) as error:
-            self._observe(ev.Committed(f"its outputs could not be committed: {error}"))
-        else:
-            self._recorder.document["outputs"] = rows
-            self._observe(ev.Committed())
+
+        def commit() -> dict[str, int] | str:
+            try:
+                return commit_job(self._spec.id, self._tables_plan, entries, self._spec.settings, self._recorder)
+            except (PairunError, OSError) as error:
+                return f"its outputs could not be committed: {error}"
+
+        def finish(rows: dict[str, int] | str) -> None:
+            if not isinstance(rows, str):
+                self._recorder.document["outputs"] = rows
+            self._observe(ev.Committed(rows if isinstance(rows, str) else None))
+
+        def give_up_if_cancelled() -> None:
+            waited = 0 if self._cancelled_at is None else self._clock.now() - self._cancelled_at
+            if self._machine.phase == "committing" and waited > _COMMIT_AFTER_CANCEL_SECONDS:
+                self._recorder.notice(
+                    "the warehouse has not finished the commit; its tables will be all old or all new, "
+                    f"and `pairun status {self._spec.id}` will say which"
+                )
+                self._observe(ev.Committed(is_abandoned=True))
+
+        self.reactor.in_thread(commit, finish)
+        self.reactor.every(_CANCEL_POLL_SECONDS, give_up_if_cancelled)
 
     def _discard_staging(self) -> None:
         if self._recorder.document["commit_started"] and self._machine.result != "succeeded":

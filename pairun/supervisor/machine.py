@@ -8,6 +8,7 @@ from typing import Literal, assert_never
 from pairun.config.settings import Settings
 from pairun.guest.protocol.messages import Fact
 from pairun.history.status import Ending
+from pairun.ipc.messages import STOPPED_SHARE_OF_TIMEOUT
 from pairun.job.model import Job
 from pairun.supervisor import ending, failover, failures
 from pairun.supervisor import events as ev
@@ -54,6 +55,8 @@ class Machine:
             self._absent_since.pop(event.host, None)
             for name in event.gpu_tasks:
                 self.tasks[name].holds_gpu = True
+        elif isinstance(event, ev.HostWaiting):
+            self._absent_since[event.host] = now
         elif isinstance(event, ev.HostLost):
             self._lose_host(event, now)
         elif isinstance(event, ev.Interrupted):
@@ -62,6 +65,8 @@ class Machine:
             self.phase = "ended"
             if event.error:
                 self.result, self.failure = "failed", Failure("error", event.error)
+            elif event.is_abandoned:
+                self.result = "cancelled"
         elif task := self._task_of_live(event.task, event.attempt):
             if isinstance(event, ev.Exited):
                 self._exited(task, event, now)
@@ -234,14 +239,28 @@ class Machine:
             self._end("failed", failures.timed_out(self._job.max_hours))
 
     def _reclaim_hung(self, now: float) -> None:
+        patience = self._settings.host_timeout_seconds * STOPPED_SHARE_OF_TIMEOUT
+        stopped = [task for task in self.tasks.values() if task.attempt.running and task.attempt.activity.stopped_for]
+        if stopped and patience:
+            self._hangs.excuse_all_but(stopped, now)
         for task in self.tasks.values():
-            if evidence := self._hangs.evidence(task, now):
-                self._stop(task, dump_stacks=True)
-                self._hangs.note_work(now)
-                self._fail(task, failures.hung(task, self._job.hung_seconds, evidence), now)
+            evidence = self._hangs.evidence(task, now)
+            may_be_frozen = task in stopped and task.attempt.running and (task.role == "ps" or self._job.hung_seconds)
+            if may_be_frozen and 0 < patience <= task.attempt.activity.stopped_for:
+                self._reclaim(task, failures.frozen(task), now)
+            elif evidence:
+                self._reclaim(task, failures.hung(task, self._job.hung_seconds, evidence), now)
+            elif not task.attempt.warned_of_standstill and (doubt := self._hangs.doubt(task)):
+                task.attempt.warned_of_standstill = True
+                self._actions.append(ev.Notice(doubt))
             elif not task.warned_of_idle_gpu and self._hangs.wastes_gpu(task):
                 task.warned_of_idle_gpu = True
                 self._actions.append(ev.Notice(f"{task.name} is working, but its GPU is idle; it may not need one"))
+
+    def _reclaim(self, task: TaskState, failure: Failure, now: float) -> None:
+        self._stop(task, dump_stacks=True)
+        self._hangs.note_work(now)
+        self._fail(task, failure, now)
 
     def _check_done(self, now: float) -> None:
         if self.phase != "running":

@@ -30,6 +30,8 @@ class Recorder(Feedback):
         self._written: list[Any] = []
         self._written_at = 0.0
         self._said: set[str] = set()
+        self._pending_because: str | None = None
+        self._memory_limit_by: dict[str, str | None] = {}
         self._started = time.monotonic()
         self._secrets = spec.secrets()
         self._store(lambda: folder.reserve_room(_RESERVED_BYTES + _RESERVED_BYTES_A_TASK * len(spec.job.tasks)))
@@ -44,6 +46,11 @@ class Recorder(Feedback):
             self._said.add(text)
             self.notice(text)
 
+    def pending_because(self, text: str) -> None:
+        if text != self._pending_because:
+            self._pending_because, self._written = text, []
+            self._watcher.notice(f"job {self._folder.id} is pending: {text}")
+
     def event(self, kind: str, **details: Any) -> None:
         self._store(lambda: self._folder.record(self._folder.events_path, {"kind": kind, **details}))
 
@@ -52,7 +59,7 @@ class Recorder(Feedback):
         self._watcher.output(task, text.encode(errors="surrogateescape").decode(errors="replace"))
 
     def sample(self, task: str, attempt: int, usage: Mapping[str, Any]) -> None:
-        self._usage[task] = usage
+        self._usage[task] = usage = self._less_limit(task, usage)
         # Samples thin out as the job ages, to one a minute, so that a night's file stays small.
         now = time.monotonic()
         if now - self._sampled_at.get(task, 0) >= min(60, (now - self._started) / 100):
@@ -61,8 +68,14 @@ class Recorder(Feedback):
             self._store(lambda: self._folder.record(self._folder.samples_path, entry))
 
     def last_usage(self, task: str, totals: Mapping[str, Any]) -> None:
+        totals = self._less_limit(task, totals)
         if task in self._usage:
             self._usage[task] = {**self._usage[task], **totals}
+
+    def _less_limit(self, task: str, usage: Mapping[str, Any]) -> Mapping[str, Any]:
+        numbers = dict(usage)
+        self._memory_limit_by[task] = numbers.pop("memory_limit_by", None)
+        return numbers
 
     def update(self, machine: Machine) -> None:
         """Rewrites the status if the job has changed. Changes of usage alone are written once a second."""
@@ -71,7 +84,10 @@ class Recorder(Feedback):
         if shape == self._written and time.monotonic() - self._written_at < _USAGE_REFRESH_SECONDS:
             return
         self._written, self._written_at = shape, time.monotonic()
-        self.document = with_state(self.document, "pending" if machine.phase == "gathering" else "running")
+        if machine.phase == "gathering":
+            self.document = with_state(self.document, "pending", message=self._pending_because)
+        else:
+            self.document = with_state(self.document, "running")
         self.document["tasks"] = [self._task_status(task) for task in tasks]
         if machine.phase == "running" and self.document["started"] is None:
             self.document["started"] = time.time()
@@ -101,6 +117,7 @@ class Recorder(Feedback):
             "exit_code": task.attempt.exit_code,
             "checkpoint_after_rows": task.attempt.checkpoint_after_rows,
             "usage": self._usage.get(task.name),
+            "memory_limit_by": self._memory_limit_by.get(task.name),
         }
 
     def _details(self, machine: Machine, failure: Failure) -> list[str]:

@@ -23,6 +23,7 @@ class AttemptState:
         self.parked_at: float | None = None
         self.signal: int | None = None  # one that the script trapped, and that pairun did not send
         self.has_writer = False
+        self.warned_of_standstill = False
         self.has_rows = False
         self.checkpoint_after_rows = False
         self.lost_ps_at: float | None = None

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -170,3 +171,16 @@ def test_a_checkpoint_folder_that_a_host_does_not_share_is_refused(slurm_site):
 def test_a_profiles_own_memory_option_runs_on_slurm(slurm_site):
     write_profile(slurm_site, backend="slurm", arguments=["--mem=600"])
     assert slurm_site.run("pass", cluster={"worker": role(2)}).status == 0
+
+
+def test_a_job_that_lsf_stops_and_resumes_goes_on(lsf_site):
+    script = f"import os, time\nprint('began')\nwhile not os.path.exists('{lsf_site.root}/go'): time.sleep(0.1)"
+    env = {"PAIRUN_HOST_TIMEOUT_SECONDS": "4"}
+    job = lsf_site.start(script, cluster={"worker": role(2)}, maxHungTimeBeforeGCInSeconds=5, env=env)
+    job.wait_for_log("[worker-1] began")
+    scheduler_id = lsf_site.scheduler.id_of(lsf_site.status()["id"])
+    lsf_site.scheduler.run("bkill", "-s", "TSTP", scheduler_id)
+    time.sleep(7)
+    lsf_site.write("go", "")
+    lsf_site.scheduler.run("bkill", "-s", "CONT", scheduler_id)
+    assert job.wait().status == 0, job.log

@@ -86,7 +86,7 @@ def test_the_examples_can_be_rehearsed_away_from_their_site(site, name, expected
     env = {"PAIRUN_CONFIG": str(EXAMPLES / f"{name}.toml")}
     shown = json.loads(site.pairun(*command, "--profile", name, "--dry-run", "--json", env=env, check=0).stdout)
     assert shown["backend"] == name and "the profile's line `module " in shown["problems"][0]
-    assert [text for text in [*expected, "module load cuda/12.4"] if text not in shown["submission"]] == []
+    assert [text for text in [*expected, "module load cuda/12.5"] if text not in shown["submission"]] == []
 
 
 @pytest.mark.parametrize("shell", ["bash", "sh", pytest.param("tcsh", marks=pytest.mark.system)])

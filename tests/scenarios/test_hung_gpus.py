@@ -91,3 +91,53 @@ def test_a_task_that_computes_without_progress_is_left_alone(site, marks):
 def test_a_stopped_process_is_reclaimed(site, marks):
     job = site.run(marks.script("os.kill(os.getpid(), signal.SIGSTOP)"), **WATCHED)
     assert job.json["reason"] == "hung" and "<module> (main.py:" in job.log, job
+
+
+WORK = f"""
+def work():
+    end = time.time() + {6.5 * PERIOD / 2}
+    while time.time() < end:
+        sum(range(9999))
+        sorted(range(9999))
+"""
+WAITING_FOR = {
+    "a thread": "import threading; thread = threading.Thread(target=work); thread.start(); thread.join()",
+    "a child": f"subprocess.check_call([sys.executable, '-c', {'import time' + WORK + 'work()'!r}])",
+    "a download": """
+import socket
+server = socket.create_server(("127.0.0.1", 0))
+if os.fork() == 0:
+    connection = server.accept()[0]
+    for _ in range(100):
+        connection.sendall(bytes(2000)); time.sleep(0.1)
+    os._exit(0)
+socket.create_connection(server.getsockname()).makefile("rb").read()
+""",
+}
+
+
+@pytest.mark.parametrize("what", WAITING_FOR)
+def test_a_task_that_waits_for_its_own_work_is_left_alone(site, marks, gpus, what):
+    gpus.install(1, utilisation=100)  # so that a stack that seemed still would get no benefit of the doubt
+    job = site.run(marks.script(WORK + WAITING_FOR[what]), **WATCHED)
+    assert job.status == 0 and "stood still" not in job.log, job
+
+
+@pytest.mark.parametrize(("utilisation", "is_in_doubt"), [(0, True), (100, False)])
+def test_spinning_is_reclaimed_late_unless_the_gpu_spins_too(site, marks, gpus, utilisation, is_in_doubt):
+    gpus.install(1, utilisation=utilisation)
+    job = site.run(marks.script("def native_call(): sum(range(10**13))\nnative_call()"), **WATCHED)
+    assert job.json["reason"] == "hung" and ("for 5 times that" in job.json["message"]) == is_in_doubt, job
+    assert ("It is in:\n  native_call (main.py:" in job.log) == is_in_doubt
+
+
+def test_a_loop_that_polls_a_server_is_reclaimed(site, marks):
+    script = """
+        import socket
+        server = socket.create_server(("127.0.0.1", 0))
+        asker, answerer = socket.create_connection(server.getsockname()), server.accept()[0]
+        while True:
+            asker.send(bytes(200)); answerer.recv(200); answerer.send(bytes(1000)); asker.recv(1000)
+            time.sleep(0.1)
+    """
+    assert site.run(marks.script(script), **WATCHED).json["reason"] == "hung"

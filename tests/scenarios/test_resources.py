@@ -98,3 +98,16 @@ def test_memory_is_never_scaled_down_to_an_even_share(site, marks):
             await_mark("survived")
     """)
     assert site.run(script, cluster=cluster(workers, ps=1)).status == 0
+
+
+def test_the_pages_of_a_mapped_file_are_not_counted(site):
+    with open(site.root / "embedding", "wb") as file:
+        file.truncate(400 << 20)
+    script = f"""
+        import mmap, time
+        with open("{site.root}/embedding", "rb") as file:
+            pages = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        sum(pages[::4096]); time.sleep(1)
+    """
+    job = site.run(script, memRequired=150, env={"PAIRUN_CGROUPS": "false"})
+    assert (job.status, job.json["tasks"][0]["memory_limit_by"]) == (0, "polling"), job

@@ -1,4 +1,4 @@
-"""Thousands of seeded schedules of exits, hangs, lost hosts and cancels, with messages delayed at random."""
+"""Thousands of seeded schedules of exits, hangs, freezes, lost hosts and cancels, with messages delayed at random."""
 
 import random
 from collections import Counter, deque
@@ -10,6 +10,7 @@ from tests.supervisor.driver import make_job
 
 SCHEDULES = 4000
 HANG_SECONDS = 20
+HOST_TIMEOUT = 10
 ITEMS = 12
 
 
@@ -34,6 +35,7 @@ class World:
         self.host_of = {task.name: chance.randrange(3) for task in self.job.tasks}
         hosts = [[name for name, host in self.host_of.items() if host == number] for number in range(3)]
         settings = Settings("", "", "", start_timeout_seconds=40, wait_grace_seconds=5, allow_row_gap=seed % 2 == 0)
+        settings = settings._replace(host_timeout_seconds=HOST_TIMEOUT)
         self.replaced = chance.random() < 0.5
         self.machine = Machine(self.job, settings, hosts, 0, hosts_are_replaced=self.replaced)
         self.now = 0
@@ -73,14 +75,25 @@ class World:
         elif "stop" in task:
             if roll < 0.5:
                 self.exit(name, task, self.random.choice([0, -15, -9]), good=task["stop"].keep_rows)
-        elif roll < 0.15 * self.trouble:
+        elif roll < 0.15 * self.trouble and task.get("stopped_at") is None:
             self.exit(name, task, self.random.choice([1, -9]), good=False)
+        elif task.get("stopped_at") is not None or self.random.random() < 0.02 * self.trouble:
+            self.stay_stopped(name, task, roll)
         elif task["doing"] == "working" and not name.startswith("ps"):
             self.work(name, task, roll)
         else:
             still = self.now - task["since"]
             waiting = {"waiting": 1, "waiting_for": still} if task["doing"] == "waiting" else {}
             self.send(name, ev.Sampled(name, attempt, ev.Activity(still, still, **waiting)))
+
+    def stay_stopped(self, name, task, roll):
+        if task.get("stopped_at") is None:
+            task.update(stopped_at=self.now, is_continued=roll < 0.5)
+        seconds = self.now - task["stopped_at"]
+        assert seconds <= HOST_TIMEOUT + 15, "a stopped task went unnoticed"
+        self.send(name, ev.Sampled(name, task["attempt"], ev.Activity(seconds, seconds, stopped_for=seconds)))
+        if task["is_continued"] and roll < 0.3:
+            task["stopped_at"] = None
 
     def work(self, name, task, roll):
         attempt = task["attempt"]
@@ -158,5 +171,6 @@ def test_every_schedule_ends_commits_once_at_most_and_never_doubles_an_attempt()
         failure = world.machine.failure
         endings[failure.reason if failure else world.machine.result] += 1
         endings["succeeded after a restart"] += bool(world.commits) and max(world.starts.values()) > 1
-    expected = {"succeeded", "succeeded after a restart", "cancelled", "error", "hung", "lost", "timeout"}
+        endings["frozen"] += bool(failure) and "stopped by a signal" in failure.message
+    expected = {"frozen", "succeeded", "succeeded after a restart", "cancelled", "error", "hung", "lost", "timeout"}
     assert {ending for ending, count in endings.items() if count >= 20} == expected, endings

@@ -1,6 +1,7 @@
 /* A stand-in for NVIDIA's libnvidia-ml.so.1, with the signatures, layouts and error codes of nvml.h.
  *
  * GPU n is the file $FAKE_NVML/n: "UUID UTILISATION USED_MB [PID...]". A utilisation of -E answers with error E.
+ * While a file $FAKE_NVML/n.handle holds such a number, the card gives no handle.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -38,6 +39,15 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t *handle) {
   Gpu gpu;
+  char path[4096];
+  int code = 0;
+  snprintf(path, sizeof path, "%s/%u.handle", getenv("FAKE_NVML"), index);
+  FILE *file = fopen(path, "r");
+  if (file) {
+    if (fscanf(file, "%d", &code) != 1) code = 0;
+    fclose(file);
+  }
+  if (code) return -code;
   *handle = index + 1;
   return load(*handle, &gpu) ? SUCCESS : INVALID_ARGUMENT;
 }

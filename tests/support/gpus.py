@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 NOT_SUPPORTED = -3
+NO_PERMISSION = -4
 GPU_IS_LOST = -15
 
 
@@ -25,7 +26,8 @@ class FakeGpus:
         for index in range(count):
             self.set(index, **state)
 
-    def set(self, index, utilisation=0, used_mb=0, pids=()):
+    def set(self, index, utilisation=0, used_mb=0, pids=(), handle=0):
+        (self._folder / f"{index}.handle").write_text(str(handle))
         draft = self._folder / "draft"
         draft.write_text(" ".join(map(str, [self.uuids[index], utilisation, used_mb, *pids])))
         draft.rename(self._folder / str(index))

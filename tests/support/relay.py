@@ -12,6 +12,9 @@ class Relay:
         self.connections_refused = 0
         # Called with each piece of a request; if it is true, the request arrives but its answer is lost.
         self.loses_answer = lambda request: False
+        # The same, but from that request on connections are accepted and never answered.
+        self.falls_silent_at = lambda request: False
+        self.is_silent = False
         self._server_port = server_port
         self._listener = socket.create_server((address, 0))
         self._lock = threading.Lock()
@@ -40,6 +43,9 @@ class Relay:
                 if self.is_down:
                     self.connections_refused += 1
                     break
+                self.is_silent = self.is_silent or self.falls_silent_at(data)
+                if self.is_silent:
+                    continue
                 if self.loses_answer(data):
                     lost.set()
                 server.sendall(data)

@@ -67,6 +67,8 @@ class BatchJob:
         reactor = self._supervisor.reactor
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, *_TIME_SIGNALS):
             reactor.on_signal(number, partial(self._take_signal, number))
+        reactor.on_signal(signal.SIGTSTP, partial(self._supervisor.suspend, True))
+        reactor.on_signal(signal.SIGCONT, partial(self._supervisor.suspend, False))
         reactor.later(0, self._start_agents)
         reactor.every(_LAUNCHER_POLL_SECONDS, self._check_launchers)
         return self._supervisor.run(self._wind_up)
@@ -153,4 +155,4 @@ def main(path: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    os._exit(main(sys.argv[1]))  # without waiting for the requests of a commit that was abandoned

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pairun.backends.kubernetes import names
-from pairun.backends.kubernetes.profile import KubernetesProfile
+from pairun.backends.kubernetes.profile import GPU_IMAGE, KubernetesProfile
 from pairun.backends.kubernetes.variables import open_variables
 from pairun.history.spec import Spec
 from pairun.job.model import Role
@@ -21,6 +21,7 @@ AGENT_MEMORY_MB = 1024
 _SUPERVISOR_REQUEST = Role(count=1, cpu=10, gpu=0, memory=256)
 _SPARE_PODS = 3  # a pod may also be lost while it has no task running
 _CLEANUP_SECONDS = 30
+_DRIVER_FOLDERS = "/usr/local/nvidia/lib64:/usr/local/nvidia/lib"  # where GKE mounts the driver
 
 
 def supervisor_job(spec: Spec, profile: KubernetesProfile) -> Manifest:
@@ -76,7 +77,7 @@ def _job(spec: Spec, profile: KubernetesProfile, role: str, request: Role, polic
         "enableServiceLinks": False,
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [_merged(_container(spec, profile, role, request), profile.container)],
-        "volumes": [{"name": "pairun", "emptyDir": {}}],
+        "volumes": [{"name": name, "emptyDir": source} for name, _, source in _volumes(profile, request)],
     }
     metadata = {
         "labels": {**_labels(spec), names.ROLE_LABEL: role},
@@ -92,22 +93,31 @@ def _job(spec: Spec, profile: KubernetesProfile, role: str, request: Role, polic
     return _object(spec, "batch/v1", "Job", names.batch_job(spec.id, role), spec=content)
 
 
+def _volumes(profile: KubernetesProfile, request: Role) -> list[tuple[str, str, Manifest]]:
+    """NCCL needs more than the 64 MiB that a pod's own /dev/shm has."""
+    needs_shm = request.gpu and profile.gpu_resource and "/dev/shm" not in profile.mounted_folders
+    return [("pairun", WORK_FOLDER, {}), *([("pairun-shm", "/dev/shm", {"medium": "Memory"})] if needs_shm else [])]
+
+
 def _container(spec: Spec, profile: KubernetesProfile, role: str, request: Role) -> Manifest:
     limits = {"memory": f"{request.memory + AGENT_MEMORY_MB}Mi"}
     if request.gpu and profile.gpu_resource:
         limits[profile.gpu_resource] = str(math.ceil(request.gpu / 100))
-    variables = {"HOME": WORK_FOLDER, "PAIRUN_HOME": WORK_FOLDER, **open_variables(profile)}
+    image = profile.image_for(profile.gpu_resource in limits)
+    # Another image may have a library path of its own, which a variable here would replace.
+    driver = {"LD_LIBRARY_PATH": _DRIVER_FOLDERS} if image == GPU_IMAGE else {}
+    variables = {"HOME": WORK_FOLDER, "PAIRUN_HOME": WORK_FOLDER, **driver, **open_variables(profile)}
     secrets = filter(None, [profile.credentials_secret, names.service(spec.id)])
     return {
         "name": "pairun",
-        "image": profile.image,
+        "image": image,
         "command": ["python", "-P", "-m", "pairun.backends.kubernetes"],
         "args": [role, spec.id, _as_text(spec.settings.warehouse)],
         "env": [{"name": name, "value": _as_text(value)} for name, value in variables.items()],
         "envFrom": [{"secretRef": {"name": name}} for name in secrets],
         "resources": {"requests": {"cpu": f"{request.cpu * 10}m", "memory": f"{request.memory}Mi"}, "limits": limits},
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-        "volumeMounts": [{"name": "pairun", "mountPath": WORK_FOLDER}],
+        "volumeMounts": [{"name": name, "mountPath": path} for name, path, _ in _volumes(profile, request)],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 

@@ -8,6 +8,7 @@ from pairun.config.schema import Key, check_variable_names, read_table
 from pairun.config.settings import Settings
 from pairun.history.spec import Spec
 
+IMAGE, GPU_IMAGE = "pairun:local", "pairun:local-gpu"
 MAX_HOURS = 24 * 366
 _NAME = (r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", 'lower-case letters, digits and "-"')
 _URL = (r"https?://[^\s@]+", "http://HOST:PORT or https://HOST, with no password in it")
@@ -17,7 +18,10 @@ _optional = partial(Key, may_be_empty=True)
 class KubernetesProfile(NamedTuple):
     """Empty text stands for the default."""
 
-    image: Annotated[str, Key("must have this version of pairun, with its `python` on `PATH`")] = "pairun:local"
+    image: Annotated[str, Key("must have this version of pairun, with its `python` on `PATH`")] = IMAGE
+    gpu_image: Annotated[
+        str, _optional("for pods with GPUs; by default `image` if that is set, or else `pairun:local-gpu`")
+    ] = ""
     python: Annotated[str, _optional("the interpreter in the image that runs scripts; `--python` overrides it")] = ""
     context: Annotated[str, _optional("the cluster, if not the kubeconfig's current one")] = ""
     namespace: Annotated[str, _optional("where jobs go, if not where the kubeconfig says", form=_NAME)] = ""
@@ -40,6 +44,9 @@ class KubernetesProfile(NamedTuple):
         return spec._replace(
             job=job, settings=spec.settings._replace(python=spec.settings.python or self.python or None)
         )
+
+    def image_for(self, has_gpus: bool) -> str:
+        return (self.gpu_image or (GPU_IMAGE if self.image == IMAGE else self.image)) if has_gpus else self.image
 
     @property
     def mounted_folders(self) -> list[str]:

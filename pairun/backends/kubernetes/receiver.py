@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pairun.backends.kubernetes.copy import Copy, apply_growth
 from pairun.history.folder import ENDED, JobFolder, open_private
+from pairun.storage.locks import lock_file
 
 _CURSOR = "copy.json"
 
@@ -56,5 +56,5 @@ def _cursor(folder: JobFolder) -> dict[str, Any]:
 def _alone(folder: JobFolder) -> Iterator[None]:
     """Two commands may watch one job, and the slower must not put an older status back."""
     with open(folder.file("copy.lock"), "ab", opener=open_private) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        lock_file(lock, folder.path)
         yield

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import errno
 import functools
+import threading
 from collections.abc import Callable
 
 from pairun.dataservice.files.operations import AttemptFiles
 from pairun.dataservice.host import RunContext
 from pairun.dataservice.server import Reply, Request, Server
 from pairun.guest.protocol import wire
+from pairun.guest.protocol.report import FILE_CALLS
 from pairun.guest.protocol.wire import ServiceError
 from pairun.storage.failures import explain
 from pairun.storage.filesystems import display
@@ -47,6 +49,7 @@ class FileService:
     def __init__(self, host: RunContext) -> None:
         self._host = host
         self._attempts: dict[str, AttemptFiles] = {}
+        self._counting = threading.Lock()
 
     def register(self, server: Server) -> None:
         server.add_handlers({name: functools.partial(self._answer, each) for name, each in _OPERATIONS.items()})
@@ -62,12 +65,19 @@ class FileService:
     def _answer(self, operation: Operation, request: Request) -> Reply:
         files = self._files_of(request.attempt)
         url = files.url_of(request.arguments[0])
+        self._count_call(request.attempt, 1)
         try:
             return operation(files, *request.arguments) or Reply()
         except Exception as error:
             if (explanation := explain(error)) is None:
                 raise
             raise ServiceError(_status(error), f"{display(url)}: {explanation}") from error
+        finally:
+            self._count_call(request.attempt, -1)
+
+    def _count_call(self, attempt: str, change: int) -> None:
+        with self._counting:
+            self._host.reporter(attempt).counters[FILE_CALLS] += change
 
 
 def _status(error: Exception) -> int:

@@ -24,6 +24,7 @@ ROWS_WRITTEN = 2
 CHECKPOINTS = 3
 WAITING = 4  # what the task is known to wait for: one of the values below
 IN_TENSORFLOW = 5  # not 0 while the script is inside a call that its peers can block
+FILE_CALLS = 6  # how many of its requests about files the data service is working on
 SLOTS = 8
 
 NOT_WAITING = 0

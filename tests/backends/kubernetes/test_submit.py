@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -45,6 +46,9 @@ def test_a_dry_run_shows_what_is_sent_but_for_the_secrets(api, prepared, minio):
     assert api.created == json.loads(shown.replace("(the first Job's)", "uid-1"))["items"]
     assert all("/namespaces/team/" in path and "fieldValidation=Strict" in path for path in api.paths)
     assert {each["metadata"]["annotations"]["pairun/name"] for each in api.created} == {name}
+    labels = re.findall(r'"labels": (\{.*?\})', json.dumps(api.created))
+    values = {value for each in labels for value in json.loads(each).values()}
+    assert values and all(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value) for value in values)
     assert {"name": "PRICE", "value": "$$(HOME)"} in pod_of(api.created[0])["containers"][0]["env"]
 
     stored, _ = Copy(job.spec.id, job.spec.settings).job()
@@ -62,6 +66,8 @@ def test_each_role_asks_for_its_own_resources_and_the_supervisor_owns_all(api, p
     assert pod_of(ps)["containers"][0]["resources"]["requests"] == {"cpu": "500m", "memory": "1000Mi"}
     assert pod_of(worker)["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "2"
     assert "nvidia.com/gpu" not in repr([supervisor, ps])
+    assert [pod_of(each)["containers"][0]["image"] for each in (ps, worker)] == ["pairun:local", "pairun:local-gpu"]
+    assert "/dev/shm" in repr(worker) and "/usr/local/nvidia/lib64" in repr(worker) and "/dev/shm" not in repr(ps)
     assert (worker["spec"]["completions"], supervisor["spec"]["activeDeadlineSeconds"]) == (3, 7200 + 1201)
     assert Copy(job.spec.id, job.spec.settings).job()[0].job.max_hours == 2
     for owned in (service, ps, worker, secret):
@@ -76,7 +82,7 @@ def test_the_example_profile_reaches_the_pods(api, prepared):
     pod = pod_of(api.created[2])
 
     assert set(profile) == {"backend", *KubernetesProfile._fields}
-    assert [volume["name"] for volume in pod["volumes"]] == ["pairun", "shared"]
+    assert [volume["name"] for volume in pod["volumes"]] == ["pairun", "pairun-shm", "shared"]
     assert pod["securityContext"] == {"seccompProfile": {"type": "RuntimeDefault"}, "runAsNonRoot": True}
     assert {"secretRef": {"name": profile["credentials_secret"]}} in pod["containers"][0]["envFrom"]
     assert "AWS_ACCESS_KEY_ID" not in api.created[-1]["stringData"]

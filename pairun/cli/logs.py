@@ -40,6 +40,5 @@ def main(options: argparse.Namespace) -> int:
         follow(folder, _Printer(options.task is None), only_task=options.task, only_attempt=options.attempt)
     else:
         chosen = logs.choose(status, options.task, options.attempt)
-        for text in logs.read_all(folder, chosen, options.task is None, "surrogateescape"):
-            sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+        sys.stdout.writelines(logs.read_all(folder, chosen, with_names=options.task is None))
     return 0

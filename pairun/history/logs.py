@@ -31,14 +31,12 @@ def choose(status: Status, task: str | None, attempt: int | None) -> list[tuple[
     return chosen
 
 
-def read_all(
-    folder: JobFolder, chosen: Sequence[tuple[str, int]], with_names: bool, errors: str = "replace"
-) -> Iterator[str]:
+def read_all(folder: JobFolder, chosen: Sequence[tuple[str, int]], with_names: bool) -> Iterator[str]:
     for task, attempt in chosen:
         label = task if attempt == 1 else f"{task}, attempt {attempt}"
         with suppress(FileNotFoundError), open(folder.log_path(task, attempt), "rb") as file:
             while lines := file.readlines(1 << 20):
-                text = b"".join(lines).decode(errors=errors)
+                text = b"".join(lines).decode(errors="replace")
                 yield prefixed(label, text) if with_names else text.removesuffix("\n") + "\n"
 
 

@@ -62,15 +62,16 @@ def check(statement: Statement, settings: Settings) -> None:
                 row_limit(statement)
 
 
-def change(statement: TableChange | AddResource | Tunnel, settings: Settings, feedback: Feedback) -> None:
+def change(statement: TableChange | AddResource | Tunnel, settings: Settings, feedback: Feedback) -> bool:
+    """False if there was nothing to do."""
     if isinstance(statement, Tunnel):
         _tunnel(statement, settings, feedback)
-        return
+        return True
     with pointing_at(statement.place):
         if isinstance(statement, AddResource):
             _add_resource(statement, settings, feedback)
-        else:
-            _change_table(statement, settings, feedback)
+            return True
+        return _change_table(statement, settings, feedback)
 
 
 @contextmanager
@@ -160,20 +161,21 @@ def _declaration(statement: CreateTable) -> tuple[list[tuple[str, str]], list[st
     return [(each.name, each.type) for each in statement.columns], [key.name for key in statement.partition_keys]
 
 
-def _change_table(statement: TableChange, settings: Settings, feedback: Feedback) -> None:
+def _change_table(statement: TableChange, settings: Settings, feedback: Feedback) -> bool:
     from pairun.warehouse import catalog
 
     table = table_of(statement.table, settings)
     if isinstance(statement, DropTable):
-        catalog.drop_table(table, settings, statement.if_exists)
-    elif isinstance(statement, AlterPartition):
+        return catalog.drop_table(table, settings, statement.if_exists)
+    if isinstance(statement, AlterPartition):
         change = catalog.add_partition if statement.adds else catalog.drop_partition
-        for partition in statement.partitions:
-            change(table_of(statement.table, settings, partition), settings, statement.lenient)
-    elif statement.like:
-        catalog.create_table_like(table, table_of(statement.like, settings), settings, statement.if_not_exists)
-    elif catalog.create_table(table, *_declaration(statement), settings, statement.if_not_exists):
+        partitions = (table_of(statement.table, settings, partition) for partition in statement.partitions)
+        return sum(change(partition, settings, statement.lenient) for partition in partitions) > 0
+    if statement.like:
+        return catalog.create_table_like(table, table_of(statement.like, settings), settings, statement.if_not_exists)
+    if is_new := catalog.create_table(table, *_declaration(statement), settings, statement.if_not_exists):
         feedback.notice(f"created the table {table.name}")
+    return is_new
 
 
 def _add_resource(statement: AddResource, settings: Settings, feedback: Feedback) -> None:

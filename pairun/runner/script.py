@@ -170,8 +170,7 @@ class _Run(Performer):
     def change(self, statement: TableChange | AddResource | Tunnel, settings: Settings, source: Source | None) -> None:
         from pairun.runner import console
 
-        console.change(self._script.step(statement), settings, self.feedback)
-        self._script.has_begun = True
+        self._script.has_begun |= console.change(self._script.step(statement), settings, self.feedback)
 
     def query(self, statement: Query, settings: Settings, source: Source | None) -> None:
         from pairun.runner.answers import answer

@@ -70,7 +70,7 @@ def _arguments(spec: Spec) -> list[str]:
 
 def _withheld(profile: KubernetesProfile) -> dict[str, str]:
     shown = mask_params(profile.env)
-    return {name: value for name, value in profile.env.items() if shown[name] != value}
+    return {name: value for name, value in profile.env.items() if MASK in shown[name]}
 
 
 def _own_keys() -> dict[str, str]:

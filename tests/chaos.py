@@ -5,8 +5,10 @@ old ones if it is not, no process may be left, and a failure must name what was 
 """
 
 import argparse
+import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +18,7 @@ from pathlib import Path
 
 import psutil
 
+from pairun.warehouse.commit import discard_staging, staged_jobs
 from tests.support.minio import running_minio
 from tests.support.site import Site, is_alive, wait_for
 
@@ -124,6 +127,23 @@ def strike_at_random(job, chance, blows):
     return seen
 
 
+def survives_a_killed_query(site, chance, run):
+    """It overwrites five partitions, which must be all old or all new, and new if it said so."""
+    text = f"""use chaos; create table if not exists spread (id bigint, run bigint) partitioned by (part string);
+        insert overwrite table spread partition (part) select id, {run}, id % 5 from ids"""
+    with subprocess.Popen([*site.program, "-e", text], env=site.env, stderr=subprocess.DEVNULL) as query:
+        # Most of its time goes to loading, so the blow follows the first sign of its work.
+        wait_for(lambda: query.poll() is not None or any("query" in each.job_id for each in staged_jobs(site.settings)))
+        time.sleep(chance.uniform(0, 0.3))
+        query.kill()
+    for staged in staged_jobs(site.settings):
+        discard_staging(staged.job_id, site.settings)
+    counting = "select run, count(*), count(distinct id) from chaos.spread group by run"
+    rows = json.loads(site.pairun("-e", counting, "--json", check=0).stdout)["rows"]
+    is_whole = len(rows) <= 1 and all(row[1:] == [ROWS, ROWS] for row in rows)
+    return is_whole and (query.returncode != 0 or rows == [[run, ROWS, ROWS]])
+
+
 def run_jobs(sites, count, seed):
     kills, endings, faults = Counter(), Counter(), []
     current = {}
@@ -160,6 +180,9 @@ def run_jobs(sites, count, seed):
         elif not is_explained(status, blows):
             faults.append(run)
             print(f"job {run} failed without naming its cause, {blows}:\n{job.log}", flush=True)
+        if run % 4 == 0 and not survives_a_killed_query(site, chance, run):
+            faults.append(run)
+            print(f"the query after job {run} left wrong rows", flush=True)
         if run % 20 == 0:
             print(f"{run} jobs, {len(faults)} with a fault", flush=True)
     print(f"blows: {dict(kills)}\nendings: {dict(endings)}")

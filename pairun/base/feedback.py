@@ -24,6 +24,11 @@ class Feedback:
         """Brackets a transfer that may be long. Call what it yields with each further count of bytes."""
         yield lambda count: None
 
+    @contextmanager
+    def work(self, label: str, total_rows: int) -> Iterator[Callable[[int], None]]:
+        """The same for rows that are read. Any thread may count them."""
+        yield lambda count: None
+
     def output(self, task: str, text: str) -> None:
         """Whole lines that a task printed."""
 
@@ -50,6 +55,9 @@ class _Filter(Feedback):
 
     def transfer(self, label: str, total_bytes: int | None) -> AbstractContextManager[Callable[[int], None]]:  # type: ignore[override]
         return self._inner.transfer(label, total_bytes)
+
+    def work(self, label: str, total_rows: int) -> AbstractContextManager[Callable[[int], None]]:  # type: ignore[override]
+        return self._inner.work(label, total_rows)
 
     def output(self, task: str, text: str) -> None:
         self._inner.output(task, text)

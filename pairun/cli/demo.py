@@ -20,15 +20,14 @@ def configure(parser: Parser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    from pairun.demo import accuracy, prepare
+    from pairun.demo import prepare
 
     settings, terminal = load_settings(), Terminal()
     prepare.upload_code(settings, terminal)
     echo(f"uploaded the code to {prepare.ARCHIVE}")
-    training, held_out = prepare.import_digits(settings, terminal)
-    echo(f"imported {training:,} rows into {prepare.TRAINING.name} and {held_out:,} into {prepare.HELD_OUT.name}")
+    echo(f"imported {prepare.import_digits(settings, terminal):,} rows into {prepare.DIGITS.name}")
     echo("  (UCI handwritten digits, by E. Alpaydin and C. Kaynak, CC BY 4.0)")
-    command = prepare.command(options.kill_worker)
+    command = prepare.command_file(options.kill_worker)
     echo(f"\n{command}\n", flush=True)
 
     # TensorFlow's C++ side logs a missing GPU as an error, and much else that would bury the demo's few lines.
@@ -36,9 +35,7 @@ def main(options: argparse.Namespace) -> int:
     # pairun's own TensorFlow, on this machine, whatever runtimes and schedulers the settings name.
     if status := run.main(command_tree([]).read(["--backend", "local", "--python", sys.executable, "-e", command])):
         return status
-    right = accuracy.count_right(settings)
-    echo(f"\naccuracy on held-out rows: {right / held_out:.4f} ({right} of {held_out})\n")
-    echo(f"the scores:       pairun table show {prepare.SCORES.name}")
+    echo(f"\nthe scores:       pairun table show {prepare.SCORES.name}")
     echo(f"the checkpoints:  pairun oss ls {prepare.CHECKPOINTS}")
     echo("the logs:         pairun logs last")
     return 0

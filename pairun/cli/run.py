@@ -80,6 +80,7 @@ class _Printer(FrontEnd):
 
     def __init__(self, terminal: Terminal) -> None:
         self.feedback = terminal
+        self.takes_data = terminal.json_only
         self.documents: list[dict[str, Any]] = []
 
     def run_job(self, prepared: Prepared, detach: bool) -> Status:

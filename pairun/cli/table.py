@@ -67,6 +67,14 @@ def _add_import_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a path or URL, gzipped or not; - is standard input")
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
     parser.add_argument("--overwrite", action="store_true", help="replace the rows that are there")
+    parser.add_argument("--append", action="store_true", help="add to the rows that are there")
+    parser.add_argument(
+        "--partition-by",
+        action="append",
+        default=[],
+        metavar="COLUMN,...",
+        help="the file's columns that are partition keys",
+    )
     add = parser.add_argument_group("in place of what is detected").add_argument
     add("--format", choices=FORMATS)
     add("--encoding", metavar="NAME", help="such as utf-8, gbk, utf-16 or cp1252")
@@ -101,6 +109,8 @@ def _import_options(arguments: argparse.Namespace) -> ImportOptions:
         nulls=tuple(arguments.null),
         date_order=arguments.date_order,
         types=types,
+        append=arguments.append,
+        partition_by=tuple(key.strip().lower() for keys in arguments.partition_by for key in keys.split(",")),
         escapes=arguments.backslash_escapes,
     )
 

@@ -44,6 +44,7 @@ class Settings(NamedTuple):
     host_timeout_seconds: Annotated[float, Key("how long a host may be silent, or a process stopped")] = 60
     storage_outage_seconds: Annotated[float, Key("how long to retry storage that does not answer")] = 120
     gpu_wait_seconds: Annotated[float, Key("how long a job that states its GPUs waits for busy ones")] = 86_400
+    sql_memory_mb: Annotated[int, Key("past this a query spills to `home`; 0 is 80% of the machine's", most=10**8)] = 0
     runtimes: Annotated[Mapping[str, str], Key("a `-name` -> the interpreter that runs it", path="program")] = {}
     oss_hosts: Annotated[Mapping[str, str], Key("an OSS host -> the S3 endpoint that serves it", private=True)] = {}
     profiles: Annotated[Mapping[str, Mapping[str, Any]], Key("a name -> a site's scheduler and environment")] = {}

@@ -1,10 +1,8 @@
-"""Puts the demo's code and tables in place, and words its command."""
+"""Puts the demo's code and tables in place, and gives its command file."""
 
 from __future__ import annotations
 
-import csv
 import gzip
-import json
 import tarfile
 import tempfile
 from contextlib import suppress
@@ -20,18 +18,17 @@ from pairun.storage import transfer
 from pairun.storage.failures import storage_errors
 from pairun.storage.filesystems import display, open_files
 from pairun.tablefiles.importing import import_table
-from pairun.warehouse.catalog import create_table
 from pairun.warehouse.urls import make_table
 
 # Names of its own, since the demo replaces what it finds under them.
 BUCKET = "oss://pairun-demo/"
 ARCHIVE = BUCKET + "code/job.tar.gz"
 CHECKPOINTS = BUCKET + "ckpt/"
-TRAINING, HELD_OUT, SCORES = (make_table("pairun_demo", name) for name in ("digits_train", "digits_test", "scores"))
+DIGITS, SCORES = (make_table("pairun_demo", name) for name in ("digits", "scores"))
 
 _HERE = Path(__file__).parent
-_HOLD_OUT_ONE_IN = 5
-_SCORE_COLUMNS = [("id", "bigint"), ("label", "bigint"), ("prediction", "bigint"), ("confidence", "double")]
+_WITH_FAILOVER = "set odps.pai.property.enableDynamicCluster=true;\n"
+_KILLING_A_WORKER = "set odps.pai.property.userDefinedParameters='--kill_worker';\n"
 
 
 def upload_code(settings: Settings, feedback: Feedback) -> None:
@@ -44,39 +41,15 @@ def upload_code(settings: Settings, feedback: Feedback) -> None:
         transfer.remove(CHECKPOINTS, settings, recursive=True)
 
 
-def import_digits(settings: Settings, feedback: Feedback) -> tuple[int, int]:
-    """Gives the numbers of training rows and of held-out rows."""
+def import_digits(settings: Settings, feedback: Feedback) -> int:
+    """Each line of the file stays whole, for SQL to cut up."""
     with storage_errors(display(settings.warehouse)):
         transfer.make_bucket(open_files(settings.warehouse, settings), feedback)
-    with gzip.open(_HERE / "data" / "digits.csv.gz", "rt") as file:
-        lines = list(enumerate(csv.reader(file)))
-    counts = []
+    lines = gzip.decompress((_HERE / "data" / "digits.csv.gz").read_bytes()).decode().split()
     with tempfile.TemporaryDirectory() as folder:
-        for table in (TRAINING, HELD_OUT):
-            rows = [
-                {"id": number, "label": int(cells[-1]), "pixels": " ".join(cells[:-1])}
-                for number, cells in lines
-                if (number % _HOLD_OUT_ONE_IN == 0) == (table == HELD_OUT)
-            ]
-            pq.write_table(pa.Table.from_pylist(rows), f"{folder}/digits.parquet")
-            counts.append(import_table(f"{folder}/digits.parquet", table, settings, feedback, overwrite=True))
-    create_table(SCORES, _SCORE_COLUMNS, [], settings, if_not_exists=True)
-    return counts[0], counts[1]
+        pq.write_table(pa.table({"id": range(len(lines)), "line": lines}), f"{folder}/digits.parquet")
+        return import_table(f"{folder}/digits.parquet", DIGITS, settings, feedback, overwrite=True)
 
 
-def command(kill_worker: bool) -> str:
-    task = {"cpu": 100, "gpu": 0, "memory": 2000}
-    parameters = {
-        "script": ARCHIVE,
-        "entryFile": "main.py",
-        "buckets": BUCKET,
-        "tables": f"{TRAINING.url},{HELD_OUT.url}",
-        "outputs": SCORES.url,
-        "checkpointDir": CHECKPOINTS,
-        "cluster": json.dumps({"ps": {"count": 1, **task}, "worker": {"count": 2, **task}}, separators=(",", ":")),
-        "jobName": "demo",
-    }
-    if kill_worker:
-        parameters |= {"enableDynamicCluster": "true", "userDefinedParameters": "--kill_worker"}
-    lines = ["pai -name tensorflow1150_ext", "-project algo_public"]
-    return "\n    ".join(lines + [f"-D{key}='{value}'" for key, value in parameters.items()]) + ";"
+def command_file(kill_worker: bool) -> str:
+    return (_WITH_FAILOVER + _KILLING_A_WORKER) * kill_worker + (_HERE / "job" / "demo.sql").read_text()

@@ -84,6 +84,30 @@ class Terminal(Feedback):
         with ExitStack() as stack:
             yield advance
 
+    @contextmanager
+    def work(self, label: str, total_rows: int) -> Iterator[Callable[[int], None]]:
+        """On a terminal, a line that is rewritten each second once the work proves long."""
+        import threading
+
+        counts: list[int] = []
+        ended, started = threading.Event(), time.monotonic()
+
+        def show() -> None:
+            while not ended.wait(_QUIET_JOB_SECONDS):
+                seconds = time.monotonic() - started
+                self._write(sys.stderr, f"\r{label}: {sum(counts):,} of {total_rows:,} rows read, {seconds:.0f} s")
+            self._write(sys.stderr, "\r\x1b[K")
+
+        shower = threading.Thread(target=show, daemon=True)
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            shower.start()
+        try:
+            yield counts.append
+        finally:
+            ended.set()
+            if shower.ident:
+                shower.join()
+
     def _write(self, stream: TextIO, text: str) -> None:
         try:
             if self._table and stream.isatty():

@@ -1,7 +1,9 @@
-"""The few SQL statements that pairun runs, and names for the rest."""
+"""The statements about tables, which queries go to the engine, and names for the rest."""
 
 from __future__ import annotations
 
+import re
+from itertools import pairwise
 from typing import Any
 
 from lark import UnexpectedInput
@@ -10,8 +12,10 @@ from pairun.base.errors import near_miss
 from pairun.language.grammars import parser, unexpected_span
 from pairun.language.options import Word
 from pairun.language.places import Place, quoted
+from pairun.language.queries import read_query
 from pairun.language.quoting import unquote
 from pairun.language.statements import (
+    AddColumns,
     AlterPartition,
     Column,
     CreateTable,
@@ -24,6 +28,7 @@ from pairun.language.statements import (
     ShowTables,
     ShowXflows,
     Statement,
+    Truncate,
     Unsupported,
 )
 
@@ -38,17 +43,25 @@ _OTHER_VERBS = (
 _USAGE = {
     "create": "create table [if not exists] NAME (COLUMN TYPE, ...) [partitioned by (KEY TYPE, ...)] [lifecycle DAYS];",
     "drop": "drop table [if exists] NAME;",
-    "alter": "alter table NAME add [if not exists] | drop [if exists] partition (KEY='VALUE', ...);",
+    "alter": "alter table NAME add [if not exists] | drop [if exists] partition (KEY='VALUE', ...); "
+    "or add columns (COLUMN TYPE, ...);",
+    "truncate": "truncate table NAME [partition (KEY='VALUE', ...)];",
 }
 
 
 def read_sql(words: list[Word], place: Place) -> Statement:
     verb = words[0].place.written.lower()
+    if (writes := _is_query_that_writes(words)) is not None and verb != "select":
+        return read_query(words, place, writes)
+    if verb == "select" and re.search(r"[\\$]", place.written):
+        return read_query(words, place, False)
     if verb not in _QUERY_VERBS and (kind := _unsupported_kind(words)):
         return Unsupported(kind, place)
     try:
         tree: Any = parser("sql").parse(place.written)
     except UnexpectedInput as error:
+        if verb == "select":  # constants alone, which xflows use as an empty step, need no engine
+            return read_query(words, place, False)
         if verb in _QUERY_VERBS:  # each has more forms in the console than here
             return Unsupported(verb, place)
         span = unexpected_span(error)
@@ -56,6 +69,17 @@ def read_sql(words: list[Word], place: Place) -> Statement:
         problem = f"unexpected {quoted(at.written)} in this statement" if span else "this statement ends too soon"
         raise at.error(f"{problem}\nwrite: {_USAGE[_keywords(words)[0]]}") from None
     return _statement(tree, place)
+
+
+def _is_query_that_writes(words: list[Word]) -> bool | None:
+    """None if it is no query."""
+    keywords = [*_keywords(words), ""]
+    if keywords[0] == "create":
+        after_as = (after for before, after in pairwise(keywords) if before == "as")
+        return (keywords[1] == "table" and any(re.match(r"select|with$|\(", word) for word in after_as)) or None
+    if keywords[0] in ("insert", "with", "(") or re.match(r"select\W", keywords[0]):
+        return any(before == "insert" and after in ("into", "overwrite") for before, after in pairwise(keywords))
+    return None
 
 
 def _statement(tree: Any, place: Place) -> Statement:
@@ -67,6 +91,11 @@ def _statement(tree: Any, place: Place) -> Statement:
         case "add_partitions" | "drop_partitions", [table, lenient, *partitions]:
             adds = tree.data == "add_partitions"
             return AlterPartition(_table(table), adds, lenient is not None, tuple(map(_partition, partitions)), place)
+        case "add_columns", [table, lenient, columns]:
+            added = tuple(_column(column, place) for column in columns.children)
+            return AddColumns(_table(table), lenient is not None, added, place)
+        case "truncate", [table, *partitions]:
+            return Truncate(_table(table), tuple(map(_partition, partitions)), place)
         case "describe", [table, partition]:
             return Describe(_table(table), _partition(partition), place)
         case "show_tables", [project, like]:
@@ -106,21 +135,19 @@ def _unsupported_kind(words: list[Word]) -> str | None:
     verb, noun = [*keywords, ""][:2]
     if verb not in _USAGE:
         if verb in _OTHER_VERBS or verb.startswith("@"):
-            return f"{verb} {noun}" if verb in ("insert", "truncate") else verb
+            return verb
         match = near_miss(verb, _OWN_VERBS, cutoff=0.65) or near_miss(verb, _OTHER_VERBS)
         hint = f'; did you mean "{match}"?' if match else '; a command starts with "pai"'
         raise words[0].place.error(f"unknown statement {quoted(words[0].text)}{hint}")
     if noun != "table":
         return " ".join(keywords[: 3 if noun in ("external", "temporary", "materialized") else 2])
-    if verb == "create" and "select" in keywords and "as" in keywords:
-        return "create table ... as select"
     if verb == "create" and "clustered" in keywords and "buckets" in keywords:
         return "create table ... clustered by"
     if verb == "alter" and len(keywords) > 3:
         action = keywords[3:5]
         if action[0] not in ("add", "drop"):
             return f"alter table ... {action[0]}"
-        if action[-1] in ("column", "columns"):
+        if action[0] == "drop" and action[-1] in ("column", "columns"):
             return "alter table ... " + " ".join(action)
     return None
 

@@ -124,13 +124,39 @@ class SelectConstants(NamedTuple):
     place: Place
 
 
-class Unsupported(NamedTuple):
-    """A statement of the console that pairun can skip over but not run."""
-
-    kind: str  # "insert overwrite"
+class Select(NamedTuple):
+    text: str
     place: Place
 
 
-TableChange = CreateTable | DropTable | AlterPartition
-Query = Describe | ShowTables | ShowPartitions | ShowXflows | Read | SelectConstants
+class Write(NamedTuple):
+    """An insert, or a create table ... as."""
+
+    text: str
+    place: Place
+
+
+class AddColumns(NamedTuple):
+    table: str
+    if_not_exists: bool
+    columns: tuple[Column, ...]
+    place: Place
+
+
+class Truncate(NamedTuple):
+    table: str
+    partitions: tuple[PartitionSpec, ...]
+    place: Place
+
+
+class Unsupported(NamedTuple):
+    """A statement of the console that pairun can skip over but not run."""
+
+    kind: str  # "create view"
+    place: Place
+
+
+Definition = CreateTable | DropTable | AlterPartition | AddColumns | Truncate
+TableChange = Definition | Write
+Query = Describe | ShowTables | ShowPartitions | ShowXflows | Read | SelectConstants | Select
 Statement = Pai | Use | TableChange | AddResource | Tunnel | Query | Unsupported

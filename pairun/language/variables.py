@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from pairun.base.errors import did_you_mean
 from pairun.base.textfiles import MAX_TEXT_BYTES, TEXT_LIMIT
 from pairun.language.places import Place
-from pairun.language.statements import Pai, Statement, Unsupported
+from pairun.language.queries import fill_query
+from pairun.language.statements import Pai, Select, Statement, Unsupported, Write
 
 VARIABLE = r"\$(?:\{([^{}\n]{1,200})\}|([A-Za-z_][A-Za-z0-9_]*))"
 
@@ -23,6 +24,9 @@ def fill(statement: AnyStatement, variables: Mapping[str, str]) -> AnyStatement:
     filled: Any = statement
     if isinstance(statement, Pai):
         filled = filler.pai(statement)
+    elif isinstance(statement, Select | Write):
+        text = fill_query(statement.text, statement.place, lambda variable: filler.nested(variable, statement.place))
+        filled = statement._replace(text=text)
     elif not isinstance(statement, Unsupported):
         filled = filler.nested(statement, statement.place)
     result: AnyStatement = filled

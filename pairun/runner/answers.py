@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import fnmatch
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
-from pairun.language.statements import Describe, Query, Read, SelectConstants, ShowPartitions, ShowTables, ShowXflows
+from pairun.language.statements import (
+    Describe,
+    Query,
+    Read,
+    Select,
+    SelectConstants,
+    ShowPartitions,
+    ShowTables,
+    ShowXflows,
+)
 from pairun.runner import console, console_layout
 from pairun.warehouse.urls import checked_name, partition_parts
 
@@ -16,6 +27,7 @@ if TYPE_CHECKING:
 
     from pairun.warehouse.reading import Input
 
+MAX_ROWS_PRINTED = 10_000
 _BATCH_ROWS = 8192
 
 
@@ -28,7 +40,10 @@ class Answer(NamedTuple):
         return {"columns": self.columns, "rows": self.rows}
 
 
-def answer(statement: Query, settings: Settings) -> Answer:
+def answer(statement: Query, settings: Settings, feedback: Feedback | None = None, as_data: bool = False) -> Answer:
+    """`as_data` asks for all of a query's rows."""
+    if isinstance(statement, Select):
+        return _selected(statement, settings, feedback or Feedback(), as_data)
     with console.pointing_at(statement.place):
         if isinstance(statement, SelectConstants):
             return _constants(statement)
@@ -44,6 +59,36 @@ def answer(statement: Query, settings: Settings) -> Answer:
 def check_query(statement: Describe | ShowPartitions | Read, settings: Settings) -> None:
     """Refuses what `answer` would, without reading a row."""
     answer(statement._replace(limit="0") if isinstance(statement, Read) else statement, settings)
+
+
+def _selected(statement: Select, settings: Settings, feedback: Feedback, as_data: bool) -> Answer:
+    from pairun.runner import queries
+
+    table = queries.select(statement, settings, feedback, None if as_data else MAX_ROWS_PRINTED)
+    if not as_data and table.num_rows > MAX_ROWS_PRINTED:
+        feedback.notice(f"only the first {MAX_ROWS_PRINTED:,} rows are shown; --json gives all, and so does a table")
+        table = table.slice(0, MAX_ROWS_PRINTED)
+    return _boxed(table.schema, table.to_batches(), line_end=" ", maps_as_objects=True)
+
+
+def _boxed(schema: pa.Schema, batches: Iterable[pa.RecordBatch], line_end: str, maps_as_objects: bool) -> Answer:
+    import pyarrow as pa
+
+    from pairun.tablefiles.text_writers import as_text, json_values
+    from pairun.warehouse.times import check_times
+
+    cells: list[tuple[str | None, ...]] = []
+    values: list[list[Any]] = []
+    for batch in batches:
+        check_times(batch, "the result")
+        texts = (as_text(column, maps_as_objects).cast(pa.binary()).to_pylist() for column in batch.columns)
+        cells += zip(
+            *([None if each is None else each.decode(errors="backslashreplace") for each in text] for text in texts),
+            strict=True,
+        )
+        values += map(list, zip(*(json_values(column, maps_as_objects) for column in batch.columns), strict=True))
+    booleans = [pa.types.is_boolean(each) for each in schema.types]
+    return Answer(console_layout.rows_box(schema.names, booleans, cells, line_end), schema.names, values)
 
 
 def _constants(statement: SelectConstants) -> Answer:
@@ -101,25 +146,13 @@ def _description(statement: Describe, settings: Settings) -> Answer:
 
 
 def _rows(statement: Read, settings: Settings) -> Answer:
-    import pyarrow as pa
-
-    from pairun.tablefiles.text_writers import as_text, json_rows
     from pairun.warehouse.reading import Inputs
 
     table = console.table_of(statement.table, settings, statement.partition)
     rows = Inputs({}, settings, patient=False).open([table.url])
     schema = _chosen_columns(rows, statement)
-    cells: list[tuple[str | None, ...]] = []
-    values: list[list[Any]] = []
-    for batch in rows.values(0, console.row_limit(statement), list(dict.fromkeys(schema.names)), _BATCH_ROWS):
-        texts = (as_text(batch.column(name)).cast(pa.binary()).to_pylist() for name in schema.names)
-        cells += zip(
-            *([None if each is None else each.decode(errors="backslashreplace") for each in text] for text in texts),
-            strict=True,
-        )
-        values += ([row[name] for name in schema.names] for row in json_rows(batch))
-    booleans = [pa.types.is_boolean(each) for each in schema.types]
-    return Answer(console_layout.rows_box(schema.names, booleans, cells), schema.names, values)
+    batches = rows.values(0, console.row_limit(statement), list(dict.fromkeys(schema.names)), _BATCH_ROWS)
+    return _boxed(schema, (batch.select(schema.names) for batch in batches), line_end="", maps_as_objects=False)
 
 
 def _chosen_columns(rows: Input, statement: Read) -> pa.Schema:

@@ -12,18 +12,23 @@ from pairun.base.units import counted
 from pairun.config.settings import Settings
 from pairun.language.places import Place, quoted
 from pairun.language.statements import (
+    AddColumns,
     AddResource,
     AlterPartition,
     CreateTable,
+    Definition,
     Describe,
     DropTable,
     Read,
+    Select,
     ShowPartitions,
     Statement,
     TableChange,
+    Truncate,
     Tunnel,
     Unsupported,
     Use,
+    Write,
 )
 from pairun.warehouse.urls import Partition, TableRef, checked_name, make_table, parse_table
 
@@ -33,8 +38,8 @@ if TYPE_CHECKING:
 DEFAULT_READ_ROWS = 100_000
 MAX_READ_ROWS = 10_000_000
 SUPPORTED = (
-    "pai, use, set, create table, drop table, alter table ... add | drop partition, add file | archive | py, "
-    "tunnel upload | download, desc, show, read, and select of constants"
+    "pai, use, set, select, insert, create | drop | truncate table, alter table ... add | drop partition, "
+    "alter table ... add columns, add file | archive | py, tunnel upload | download, desc, show and read"
 )
 _FORMS = {
     "desc": "desc TABLE [partition (KEY='VALUE', ...)];",
@@ -51,7 +56,11 @@ def refusal(statement: Unsupported) -> InputError:
 
 def check(statement: Statement, settings: Settings) -> None:
     """Refuses what is wrong with the statement's own words. Variables must have been filled."""
-    if isinstance(statement, TableChange):
+    if isinstance(statement, Select | Write):
+        from pairun.runner import queries
+
+        queries.check_text(statement)
+    elif isinstance(statement, TableChange):
         _check_table_statement(statement, settings)
     elif isinstance(statement, Tunnel):
         tunnel_parts(statement, settings)
@@ -67,6 +76,10 @@ def change(statement: TableChange | AddResource | Tunnel, settings: Settings, fe
     if isinstance(statement, Tunnel):
         _tunnel(statement, settings, feedback)
         return True
+    if isinstance(statement, Write):
+        from pairun.runner import queries
+
+        return queries.write(statement, settings, feedback)
     with pointing_at(statement.place):
         if isinstance(statement, AddResource):
             _add_resource(statement, settings, feedback)
@@ -136,9 +149,9 @@ def _tunnel(statement: Tunnel, settings: Settings, feedback: Feedback) -> None:
             feedback.notice(f"downloaded {counted(count, 'row')} to {display(statement.path)}")
 
 
-def _check_table_statement(statement: TableChange, settings: Settings) -> None:
+def _check_table_statement(statement: Definition, settings: Settings) -> None:
     with pointing_at(statement.place):
-        for partition in statement.partitions if isinstance(statement, AlterPartition) else [()]:
+        for partition in statement.partitions if isinstance(statement, AlterPartition | Truncate) else [()]:
             table_of(statement.table, settings, partition)
     if isinstance(statement, CreateTable):
         _check_columns(statement, settings)
@@ -161,7 +174,7 @@ def _declaration(statement: CreateTable) -> tuple[list[tuple[str, str]], list[st
     return [(each.name, each.type) for each in statement.columns], [key.name for key in statement.partition_keys]
 
 
-def _change_table(statement: TableChange, settings: Settings, feedback: Feedback) -> bool:
+def _change_table(statement: Definition, settings: Settings, feedback: Feedback) -> bool:
     from pairun.warehouse import catalog
 
     table = table_of(statement.table, settings)
@@ -171,6 +184,12 @@ def _change_table(statement: TableChange, settings: Settings, feedback: Feedback
         change = catalog.add_partition if statement.adds else catalog.drop_partition
         partitions = (table_of(statement.table, settings, partition) for partition in statement.partitions)
         return sum(change(partition, settings, statement.lenient) for partition in partitions) > 0
+    if isinstance(statement, AddColumns):
+        columns = [(each.name, each.type) for each in statement.columns]
+        return catalog.add_columns(table, columns, settings, statement.if_not_exists)
+    if isinstance(statement, Truncate):
+        emptied = [table_of(statement.table, settings, partition).partition for partition in statement.partitions]
+        return catalog.truncate(table, emptied, settings)
     if statement.like:
         return catalog.create_table_like(table, table_of(statement.like, settings), settings, statement.if_not_exists)
     if is_new := catalog.create_table(table, *_declaration(statement), settings, statement.if_not_exists):

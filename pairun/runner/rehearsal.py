@@ -17,16 +17,18 @@ from pairun.job.build import build_job
 from pairun.job.model import Job
 from pairun.language.statements import (
     AddResource,
-    AlterPartition,
     CreateTable,
+    Definition,
     DropTable,
     Pai,
     Query,
+    Select,
     SelectConstants,
     ShowTables,
     ShowXflows,
     TableChange,
     Tunnel,
+    Write,
 )
 from pairun.runner import console
 from pairun.runner.algorithms import BuiltIn
@@ -87,6 +89,7 @@ class _Rehearsal(Performer):
         self._show = show
         self._touched: set[str] = set()  # tables that earlier statements change
         self._shapeless: set[str] = set()  # tables that a job makes, with columns that only it knows
+        self._dynamic: set[str] = set()  # tables that get partitions which only the rows know
         self._files: dict[str, str | None] = {}  # what earlier statements write, and the file that it is a copy of
         self._is_blind = False  # some of an earlier xflow could not be followed
 
@@ -99,8 +102,17 @@ class _Rehearsal(Performer):
                 except _Unforeseeable as reason:
                     self._is_blind = True
                     self._give_up(reason)
+                except InputError:
+                    # Past the first job only queries are foreseen, and the rest is refused at its turn.
+                    if not self._is_past_first_job or isinstance(statement, Select | Write):
+                        raise
+                    self._is_blind = True
         if self._detach and self._acts_after_job:
             raise InputError("this xflow has steps after its first job, so it cannot be left running; wait for it")
+
+    @property
+    def _is_past_first_job(self) -> bool:
+        return self._purpose == "start" and self.jobs > 0 and not self._detach
 
     def _give_up(self, reason: object) -> None:
         if self._purpose in ("check", "dry run"):
@@ -111,7 +123,8 @@ class _Rehearsal(Performer):
         try:
             yield
         except InputError as error:
-            if not (self._is_blind or is_excused(error)):
+            may_be_made = any(f"table {name} has no partition " in str(error) for name in self._dynamic)
+            if not (self._is_blind or may_be_made or is_excused(error)):
                 raise
             self._give_up(error)
 
@@ -128,10 +141,10 @@ class _Rehearsal(Performer):
     def job(self, pai: Pai, settings: Settings, source: Source | None) -> None:
         self._acts_after_job |= self.jobs > 0
         job = build_job(pai, settings, Feedback())
-        if self._purpose in ("check", "dry run") or self._touched or self._files:
+        if self._purpose in ("check", "dry run") or ((self._touched or self._files) and not self._is_past_first_job):
             self._prepare(pai, job, settings, source)
         self.jobs += 1
-        if self._purpose == "start" and not self._detach:
+        if self._is_past_first_job and not any(isinstance(each, Select | Write) for each in self._script.statements):
             raise Stop
         for url in job.outputs:
             self._foresee_write(parse_table(url), settings)
@@ -200,8 +213,28 @@ class _Rehearsal(Performer):
                 self._add_resource(statement, settings)
             elif isinstance(statement, Tunnel):
                 self._tunnel(statement, settings)
+            elif isinstance(statement, Write):
+                self._query(statement, settings)
             else:
                 self._change_table(statement, settings)
+
+    def _query(self, statement: Select | Write, settings: Settings) -> None:
+        from pairun.runner import queries
+        from pairun.warehouse import catalog
+
+        tables, written = queries.tables_of(statement, settings)
+        if written:
+            self._touched.add(written.name)
+        if any(table.name in self._shapeless for table in tables):
+            if written:
+                (self._dynamic if catalog.exists(written, settings) else self._shapeless).add(written.name)
+        elif target := queries.check(statement, settings):
+            if target.is_new:
+                catalog.create(target.table, target.schema, (), settings, if_not_exists=True)
+            elif target.dynamic_keys:
+                self._dynamic.add(target.table.name)
+            else:
+                self._foresee_write(target.table, settings)
 
     def _add_resource(self, statement: AddResource, settings: Settings) -> None:
         from pairun.storage.resources import check_resource, resource_url
@@ -236,14 +269,14 @@ class _Rehearsal(Performer):
                 for _ in upload.RowReader(schema, options, settings, self.feedback).batches(files):
                     pass
 
-    def _change_table(self, statement: TableChange, settings: Settings) -> None:
+    def _change_table(self, statement: Definition, settings: Settings) -> None:
         name = console.table_of(statement.table, settings).name
         self._touched.add(name)
         model = statement.like if isinstance(statement, CreateTable) else None
         if name in self._shapeless:
             if isinstance(statement, DropTable):
                 self._shapeless.remove(name)
-            elif not isinstance(statement, AlterPartition) and not statement.if_not_exists:
+            elif isinstance(statement, CreateTable) and not statement.if_not_exists:
                 raise statement.place.error(f'an earlier job makes table {name}\nwrite "create table if not exists"')
         elif model and console.table_of(model, settings).name in self._shapeless:
             self._shapeless.add(name)
@@ -253,7 +286,10 @@ class _Rehearsal(Performer):
     def query(self, statement: Query, settings: Settings, source: Source | None) -> None:
         if isinstance(statement, SelectConstants | ShowTables | ShowXflows):
             return
-        if console.table_of(statement.table, settings).name not in self._shapeless:
+        if isinstance(statement, Select):
+            with self._excusing(lambda _: False):
+                self._query(statement, settings)
+        elif console.table_of(statement.table, settings).name not in self._shapeless:
             from pairun.runner.answers import check_query
 
             with self._excusing(lambda _: False):

@@ -36,6 +36,7 @@ class FrontEnd(ABC):
     """What the command line and the Python interface do differently."""
 
     feedback: Feedback
+    takes_data = False  # and so all of a query's rows
 
     @abstractmethod
     def run_job(self, prepared: Prepared, detach: bool) -> Status: ...
@@ -175,7 +176,7 @@ class _Run(Performer):
     def query(self, statement: Query, settings: Settings, source: Source | None) -> None:
         from pairun.runner.answers import answer
 
-        result = answer(statement, settings)
+        result = answer(statement, settings, self.feedback, self._front_end.takes_data)
         if source is None:
             self._front_end.show(result)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 import pyarrow as pa
@@ -11,7 +12,6 @@ import pyarrow.compute as pc
 from pairun.base.errors import InputError, did_you_mean
 from pairun.base.feedback import Feedback
 from pairun.config.settings import Settings
-from pairun.storage.base import FileSystem
 from pairun.tablefiles.csv_reader import CsvRows
 from pairun.tablefiles.json_reader import JsonRows
 from pairun.tablefiles.options import ImportOptions, format_by_name
@@ -19,19 +19,20 @@ from pairun.tablefiles.parquet_files import ParquetRows
 from pairun.tablefiles.rows import Rows
 from pairun.tablefiles.source import Source
 from pairun.tablefiles.text_values import shown
+from pairun.tablefiles.text_writers import as_text
 from pairun.tablefiles.type_file import find_type_file
-from pairun.warehouse import layout
 from pairun.warehouse.commit import report_unapplied, temporary_staging
 from pairun.warehouse.conform import Mismatch, check_known_columns, conform
 from pairun.warehouse.journal import Change, Journal
 from pairun.warehouse.overwrite import Overwriter
-from pairun.warehouse.staging import StagedFiles
+from pairun.warehouse.partitioning import PartitionedFiles
 from pairun.warehouse.store import open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder
 from pairun.warehouse.types import describe_columns, parse_type, plain_schema, type_name
-from pairun.warehouse.urls import TableRef, spelt
+from pairun.warehouse.urls import Partition, TableRef, make_table, spelt
 
 _DETECT_EVERYTHING = ImportOptions()
+_ANY_VALUE = "any"
 _NOT_TABLES = {
     b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
@@ -51,38 +52,53 @@ def import_table(
     """Gives the number of rows. `source` is a path, a URL, or "-" for standard input."""
     if table != table.all_rows:
         raise InputError(f"{table.url} has a row range, and an import writes a whole table or partition")
+    if overwrite and options.append:
+        raise InputError("choose one of --append and --overwrite")
     chosen = {name.lower(): parse_type(text) for name, text in options.types.items()}
+    keys, may_have_rows = options.partition_by, overwrite or options.append
+    # It stands for any of the partitions that the rows will name.
+    somewhere = make_table(table.project, table.table, (*table.partition, *((key, _ANY_VALUE) for key in keys)))
     with warehouse_errors(settings), ExitStack() as cleanup:
         store = open_store(settings)
-        existing = Journal(store).look([table.name], lambda: _columns_now(TableFolder(store, table), table, overwrite))
+        existing = Journal(store).look(
+            [table.name], lambda: _columns_now(TableFolder(store, table), somewhere, may_have_rows)
+        )
         rows = _open_rows(source, settings, feedback, options, existing, cleanup)
-        for name in chosen.keys() - {each.lower() for each in rows.names}:
-            raise InputError(f'--type: {rows.source.name} has no column "{name}"{did_you_mean(name, rows.names)}')
-        replaces_table = overwrite and not table.partition
-        kept = _columns_to_keep(existing, rows, table, chosen, replaces_table)
+        for name in {*chosen, *keys} - {each.lower() for each in rows.names}:
+            option = "--type" if name in chosen else "--partition-by"
+            raise InputError(f'{option}: {rows.source.name} has no column "{name}"{did_you_mean(name, rows.names)}')
+        replaces_table = overwrite and not somewhere.partition
+        kept = _columns_to_keep(existing, rows, somewhere, chosen, replaces_table)
 
         store = open_store(settings, patient=True)
         job_id = cleanup.enter_context(temporary_staging("import", settings))
-        paths, schema, count = _stage(rows, table, kept, chosen, store, job_id)
+        files = cleanup.enter_context(closing(PartitionedFiles(store, job_id, table, keys)))
+        schema = _stage(rows, table, keys, kept, chosen, files)
+        if not (paths := files.finish()):
+            raise InputError(f"{rows.source.name} has no rows, so it names no partition")
         overwriter = Overwriter(store, job_id)
 
         def prepare() -> Change:
             folder = TableFolder(store, table)
-            now = _columns_now(folder, table, overwrite)
-            columns = schema if now is None or replaces_table else now
+
+            def columns_of(partition: Partition) -> pa.Schema:
+                now = _columns_now(folder, table._replace(partition=partition), may_have_rows)
+                return schema if now is None or replaces_table else now
+
             try:
-                return overwriter.change(folder, {table.partition: (paths, columns)})
+                staged = {partition: (each, columns_of(partition)) for partition, each in paths.items()}
+                return overwriter.change(folder, staged, options.append)
             except Mismatch as error:
                 raise InputError(f"table {table.name} changed during the import: {error}") from None
 
         report_unapplied(Journal(store).commit(job_id, [table.name], prepare), feedback)
-    return count
+    return files.rows
 
 
-def _columns_now(folder: TableFolder, table: TableRef, overwrite: bool) -> pa.Schema | None:
+def _columns_now(folder: TableFolder, table: TableRef, may_have_rows: bool) -> pa.Schema | None:
     folder.check_writable(table.partition)
-    if not overwrite and (count := folder.rows(table.partition)):
-        raise InputError(f"{table.label} already has rows ({count:,})\nto replace them, add --overwrite")
+    if not may_have_rows and (count := folder.rows(table.partition)):
+        raise InputError(f"{table.label} already has rows ({count:,})\nto replace them, add --overwrite; or --append")
     return folder.schema_for_writing(table.partition)
 
 
@@ -101,7 +117,9 @@ def _open_rows(
     exported = find_type_file(url, settings)
     if file_format == "jsonl":
         return JsonRows(source, options, exported)
-    return CsvRows(source, options, file_format == "tsv", existing.names if existing else [], exported)
+    return CsvRows(
+        source, options, file_format == "tsv", [*existing.names, *options.partition_by] if existing else [], exported
+    )
 
 
 def _detect_format(source: Source) -> str:
@@ -147,28 +165,38 @@ def _check_columns(given: pa.Schema, kept: pa.Schema, rows: Rows, table: TableRe
 
 
 def _stage(
-    rows: Rows, table: TableRef, kept: pa.Schema | None, chosen: dict[str, pa.DataType], store: FileSystem, job_id: str
-) -> tuple[list[str], pa.Schema, int]:
+    rows: Rows,
+    table: TableRef,
+    keys: Sequence[str],
+    kept: pa.Schema | None,
+    chosen: dict[str, pa.DataType],
+    files: PartitionedFiles,
+) -> pa.Schema:
     declared = {**chosen, **{field.name.lower(): field.type for field in kept or ()}}
+    all_keys = [*dict(table.partition), *keys]
     if isinstance(rows, CsvRows):
-        declared.update({key: pa.string() for key, _ in table.partition})
-    files, schema, count = StagedFiles(store, layout.staging_folder(job_id)), kept, 0
-    with closing(files), closing(rows.batches(declared)) as batches:
+        declared.update(dict.fromkeys(all_keys, pa.string()))
+    schema = kept
+    with closing(rows.batches(declared)) as batches:
         for batch in batches:
             if batch is None:
                 files.start_over()
-                count = 0
                 continue
             _check_partition_columns(batch, table, rows)
-            schema = plain_schema(batch.schema, without=dict(table.partition))
+            schema = plain_schema(batch.schema, without=all_keys)
             if kept is not None:
                 _check_columns(schema, kept, rows, table)
                 schema = kept
             if not schema.names:
                 raise InputError(f"{rows.source.name} has no column besides the partition's keys")
-            files.write(conform(batch, schema))
-            count += batch.num_rows
-        return files.finish(), schema, count
+            stored, by_name = (
+                conform(batch, schema),
+                dict(zip(map(str.lower, batch.schema.names), batch.columns, strict=True)),
+            )
+            for key in keys:
+                stored = stored.append_column(key, as_text(by_name[key]))
+            files.write(stored)
+    return schema
 
 
 def _check_partition_columns(batch: pa.RecordBatch, table: TableRef, rows: Rows) -> None:

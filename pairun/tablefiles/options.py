@@ -31,6 +31,8 @@ class ImportOptions(NamedTuple):
     date_order: str | None = None  # "dmy" or "mdy"
     types: Mapping[str, str] = {}  # by column name
     escapes: bool = False  # inside quotes, \" is a quote and \\ a backslash
+    append: bool = False
+    partition_by: tuple[str, ...] = ()  # columns of the file that name each row's partition
 
 
 def format_by_name(path: str) -> str | None:

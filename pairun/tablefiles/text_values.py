@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from pairun.base.errors import InputError
 from pairun.tablefiles import dates
+from pairun.tablefiles.nested import is_array_or_map, read_nested
 from pairun.warehouse.types import type_name
 
 # Names the place in the file of a row of the block.
@@ -51,6 +52,7 @@ class Style(NamedTuple):
         return f"{self.integer}|{plain}|{self._grouped}{mark}[0-9]+|[+-]?(?i:nan|inf|infinity)"
 
 
+_PLAIN = Style()
 # A number in either style.
 ANY_NUMBER = f"{Style('.', True).number}|{Style(',', True).number}"
 _TYPED = re.compile(f"{ANY_NUMBER}|{BOOLEAN}|{dates.ANY}|{MISSING}")
@@ -101,17 +103,23 @@ def read_column(column: pa.Array, data_type: pa.DataType, style: Style, locate: 
 
 def try_to_read(column: pa.Array, data_type: pa.DataType, style: Style) -> pa.Array | None:
     try:
-        if pa.types.is_string(data_type):
-            return column
-        if pa.types.is_binary(data_type):
-            return pa.array([_read_bytes(value) for value in column.to_pylist()], data_type)
-        if pa.types.is_integer(data_type) or pa.types.is_floating(data_type) or pa.types.is_decimal(data_type):
-            return _read_numbers(column, data_type, style)
-        if pa.types.is_date(data_type) or pa.types.is_timestamp(data_type):
-            return _read_times(column, data_type, style)
-        return without_missing(column).cast(data_type)
+        return read_values(column, data_type, style)
     except (ValueError, pa.ArrowNotImplementedError):
         return None
+
+
+def read_values(column: pa.Array, data_type: pa.DataType, style: Style = _PLAIN) -> pa.Array:
+    if pa.types.is_string(data_type):
+        return column
+    if pa.types.is_binary(data_type):
+        return pa.array([_read_bytes(value) for value in column.to_pylist()], data_type)
+    if pa.types.is_integer(data_type) or pa.types.is_floating(data_type) or pa.types.is_decimal(data_type):
+        return _read_numbers(column, data_type, style)
+    if pa.types.is_date(data_type) or pa.types.is_timestamp(data_type):
+        return _read_times(column, data_type, style)
+    if is_array_or_map(data_type):
+        return read_nested(without_missing(column), data_type, read_values)
+    return without_missing(column).cast(data_type)
 
 
 def _read_bytes(text: str | None) -> bytes | None:

@@ -15,12 +15,14 @@ from pairun.tablefiles.delimited import NULL_WORDS
 from pairun.tablefiles.spreadsheets import guarded
 
 
-def as_text(column: pa.Array) -> pa.Array:
+def as_text(column: pa.Array, maps_as_objects: bool = False) -> pa.Array:
+    """A map is otherwise a list of pairs."""
     data_type = column.type
     if pa.types.is_binary(data_type):
         return pa.array([None if each is None else f"\\x{each.hex()}" for each in column.to_pylist()], pa.string())
     if pa.types.is_nested(data_type):
-        return pa.array([None if each is None else _json(each) for each in column.to_pylist()], pa.string())
+        values = column.to_pylist(maps_as_pydicts="lossy" if maps_as_objects else None)
+        return pa.array([None if each is None else _json(each) for each in values], pa.string())
     if pa.types.is_decimal(data_type):
         # Arrow would write a small one as 1E-18.
         return pa.array([None if each is None else f"{each:f}" for each in column.to_pylist()], pa.string())
@@ -35,17 +37,18 @@ def as_text(column: pa.Array) -> pa.Array:
 
 def json_rows(batch: pa.RecordBatch) -> list[dict[str, Any]]:
     """What JSON has no form for, NaN included, is given as text."""
-    columns = [_json_values(column) for column in batch.columns]
+    columns = [json_values(column) for column in batch.columns]
     return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _json_values(column: pa.Array) -> list[Any]:
+def json_values(column: pa.Array, maps_as_objects: bool = False) -> list[Any]:
     data_type = column.type
     if pa.types.is_floating(data_type):
         values = column.cast(pa.string()).cast(pa.float64()) if data_type == pa.float32() else column
         return [each if each is None or math.isfinite(each) else str(each) for each in values.to_pylist()]
     if pa.types.is_nested(data_type):
-        return [None if each is None else json.loads(each, parse_constant=str) for each in as_text(column).to_pylist()]
+        documents = as_text(column, maps_as_objects).to_pylist()
+        return [None if each is None else json.loads(each, parse_constant=str) for each in documents]
     if pa.types.is_integer(data_type) or pa.types.is_boolean(data_type):
         return list(column.to_pylist())
     texts = as_text(column).cast(pa.binary()).to_pylist()
@@ -53,7 +56,11 @@ def _json_values(column: pa.Array) -> list[Any]:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(value, ensure_ascii=False, default=_spelt)
+
+
+def _spelt(value: object) -> str:
+    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
 
 
 def json_lines(batch: pa.RecordBatch) -> bytes:

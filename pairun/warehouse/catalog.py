@@ -12,11 +12,12 @@ from pairun.config.settings import Settings
 from pairun.storage.base import Result
 from pairun.warehouse import layout, members
 from pairun.warehouse.commit import temporary_staging
+from pairun.warehouse.conform import Mismatch
 from pairun.warehouse.journal import Change, Journal
 from pairun.warehouse.overwrite import Overwriter
-from pairun.warehouse.store import open_store, warehouse_errors
+from pairun.warehouse.store import is_foreseeing, open_store, warehouse_errors
 from pairun.warehouse.table_folder import TableFolder, table_names, with_partition_keys
-from pairun.warehouse.types import declared_schema
+from pairun.warehouse.types import check_distinct, declared_schema
 from pairun.warehouse.urls import Partition, TableRef, is_name
 
 
@@ -45,15 +46,15 @@ def create_table(
 ) -> bool:
     """Each column is a name and a type. Like the other changes here, it tells whether there was anything to do."""
     schema = declared_schema(columns, partition_keys)
-    return _create(table, schema, [key.lower() for key in partition_keys], settings, if_not_exists)
+    return create(table, schema, [key.lower() for key in partition_keys], settings, if_not_exists)
 
 
 def create_table_like(table: TableRef, model: TableRef, settings: Settings, if_not_exists: bool = False) -> bool:
     description = describe(model.whole_table, settings)
-    return _create(table, description.schema, description.keys, settings, if_not_exists)
+    return create(table, description.schema, description.keys, settings, if_not_exists)
 
 
-def _create(table: TableRef, schema: pa.Schema, keys: Sequence[str], settings: Settings, if_not_exists: bool) -> bool:
+def create(table: TableRef, schema: pa.Schema, keys: Sequence[str], settings: Settings, if_not_exists: bool) -> bool:
     def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
         if not folder.exists:
             return Change([_empty_table(folder, overwriter, schema, keys)], folder.replaced_by(()))
@@ -103,6 +104,49 @@ def drop_partition(table: TableRef, settings: Settings, if_exists: bool = False)
         schema = None if folder.has_rows_outside(table.partition) else folder.schema_for_writing(table.partition)
         add = [_empty_table(folder, overwriter, schema, folder.keys)] if schema else []
         return Change(add, folder.replaced_by(table.partition))
+
+    return _alter(table, settings, prepare)
+
+
+def add_columns(table: TableRef, columns: Sequence[tuple[str, str]], settings: Settings, if_not_exists: bool) -> bool:
+    """Every file is written anew, since other readers take a table's columns from any one of them."""
+    wanted = declared_schema(columns)
+
+    def prepare(folder: TableFolder, overwriter: Overwriter) -> Change | None:
+        folder.require()
+        old = folder.schema()
+        taken = [*map(str.lower, old.names), *folder.keys]
+        if not (new := [field for field in wanted if not (if_not_exists and field.name in taken)]):
+            return None
+        check_distinct([*taken, *(field.name for field in new)])
+        schema = pa.schema([*old, *new])
+        if folder.keys and not folder.partitions():
+            return Change([_empty_table(folder, overwriter, schema, folder.keys)], folder.replaced_by(()))
+        staged: dict[Partition, tuple[list[str], pa.Schema]] = {}
+        for file in folder.files():
+            staged.setdefault(folder.partition_of(file), ([], schema))[0].extend([] if is_foreseeing() else [file.path])
+        try:
+            return overwriter.change(folder, staged)
+        except Mismatch as error:
+            raise InputError(f"the files of table {table.name} cannot be widened: {error}") from None
+
+    return _alter(table, settings, prepare)
+
+
+def truncate(table: TableRef, partitions: Sequence[Partition], settings: Settings) -> bool:
+    """The partitions stay, with no rows."""
+
+    def prepare(folder: TableFolder, overwriter: Overwriter) -> Change:
+        for partition in partitions or [()]:
+            folder.require(partition)
+        if folder.keys and not partitions:
+            raise InputError(
+                f"table {table.name} is partitioned; name what to empty: partition ({folder.keys[0]}='...')"
+            )
+        emptied = {folder.partition_of(file) for each in partitions or [()] for file in folder.files(each)}
+        return overwriter.change(
+            folder, {each: ([], folder.schema_for_writing(each) or folder.schema()) for each in emptied}
+        )
 
     return _alter(table, settings, prepare)
 

@@ -62,9 +62,12 @@ def list_rows(store: FileSystem, table: TableRef) -> Listing:
     """Call it through Journal.look, so that it does not see half of a change."""
     folder = TableFolder(store, table)
     folder.require(table.partition)
-    files = folder.files(table.partition)
+    return listing_of(folder, folder.files(table.partition))
+
+
+def listing_of(folder: TableFolder, files: list[FileInfo]) -> Listing:
     listed = [
         ListedFile(file, outline.row_groups, folder.partition_of(file))
         for file, outline in zip(files, folder.outlines(files), strict=True)
     ]
-    return Listing(folder.keys, folder.schema(table.partition), listed)
+    return Listing(folder.keys, folder.schema_of(files), listed)

@@ -37,7 +37,7 @@ def plan_tables(
         listings = {table: list_rows(store, table) for table in dict.fromkeys(inputs.values())}
         if job_id:
             for table, listing in listings.items():
-                _claim(store, job_id, table, listing)
+                claim(store, job_id, table, listing)
         return listings, {target.url: _plan_output(store, target) for target in targets}
 
     with warehouse_errors(settings):
@@ -108,7 +108,7 @@ def _check_can_commit(store: FileSystem, job_id: str, feedback: Feedback) -> Non
         feedback.notice("the warehouse's server ignores If-None-Match, so do not let two jobs commit at the same time")
 
 
-def _claim(store: FileSystem, job_id: str, table: TableRef, listing: Listing) -> None:
+def claim(store: FileSystem, job_id: str, table: TableRef, listing: Listing) -> None:
     try:
         store.write(claim_path(job_id, table), json.dumps(listing.to_json()).encode())
     except OSError as error:

@@ -26,6 +26,10 @@ def changes_foreseen() -> Iterator[None]:
         _foreseen.reset(token)
 
 
+def is_foreseeing() -> bool:
+    return _foreseen.get() is not None
+
+
 def has_foreseen_changes() -> bool:
     return bool(_foreseen.get())
 

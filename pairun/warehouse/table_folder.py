@@ -163,11 +163,13 @@ class TableFolder:
 
     def schema(self, partition: Partition = ()) -> pa.Schema:
         """The columns of `partition`, or of the table if that has no files. Partition keys are not among them."""
-        return self._schema_of(self.files(partition) or self._last_files)
+        return self.schema_of(self.files(partition))
 
-    def schema_for_writing(self, partition: Partition) -> pa.Schema | None:
+    def schema_for_writing(self, partition: Partition, of_one_partition: bool = False) -> pa.Schema | None:
         """What a write must fit. Damaged files have no say, and with no others it is None, as for a new table."""
         try:
+            if of_one_partition and len(partition) < len(self.keys):
+                return self.schema_of(())
             return self.schema(partition) if self.exists else None
         except InputError:
             self.files(partition)  # raises, unless the trouble lies inside the files
@@ -175,7 +177,7 @@ class TableFolder:
             files = self._live([file for file in self._data if self.partition_of(file) == other])
             with suppress(InputError):
                 if sound := [file for file in files if self._is_sound(file)]:
-                    return self._schema_of(sound)
+                    return self.schema_of(sound)
         return None
 
     def _is_sound(self, file: FileInfo) -> bool:
@@ -185,8 +187,8 @@ class TableFolder:
             return False
         return True
 
-    def _schema_of(self, files: Sequence[FileInfo]) -> pa.Schema:
-        distinct = dict.fromkeys(outline.schema for outline in self.outlines(files))
+    def schema_of(self, files: Sequence[FileInfo]) -> pa.Schema:
+        distinct = dict.fromkeys(outline.schema for outline in self.outlines(files or self._last_files))
         schemas = [plain_schema(schema, without=self.keys) for schema in distinct]
         try:
             return schema_of_files(schemas)

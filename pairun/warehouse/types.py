@@ -12,6 +12,7 @@ from pairun.base.errors import InputError, did_you_mean
 from pairun.warehouse.urls import MAX_NAME_LENGTH, MAX_PARTITION_KEYS, checked_name
 
 MAX_COLUMNS = 10_000
+MAX_NESTING = 20
 
 _BY_NAME = {
     "bigint": pa.int64(),
@@ -45,6 +46,11 @@ _PLAIN_FORMS = {
 
 def parse_type(text: str) -> pa.DataType:
     name = re.sub(r"\s", "", text).lower()
+    if name.count("<") <= MAX_NESTING:
+        if match := re.fullmatch(r"array<(.+)>", name):
+            return pa.list_(parse_type(match[1]))
+        if match := re.fullmatch(r"map<(\w+(?:\([0-9,]+\))?),(.+)>", name):
+            return pa.map_(parse_type(match[1]), parse_type(match[2]))
     if match := re.fullmatch(r"decimal\(([0-9]{1,9})(?:,([0-9]{1,9}))?\)", name):
         precision, scale = int(match[1]), int(match[2] or 0)
         if not 1 <= precision <= 38 or scale > precision:
@@ -54,7 +60,8 @@ def parse_type(text: str) -> pa.DataType:
     name = _SYNONYMS.get(name, name)
     if name not in _BY_NAME:
         raise InputError(
-            f'unknown column type "{text[:60]}"{did_you_mean(name, _BY_NAME)}\nthe types are: {", ".join(_BY_NAME)}'
+            f'unknown column type "{text[:60]}"{did_you_mean(name, _BY_NAME)}\nthe types are: {", ".join(_BY_NAME)}, '
+            "array<TYPE> and map<TYPE,TYPE>"
         )
     return _BY_NAME[name]
 
@@ -63,6 +70,10 @@ def type_name(data_type: pa.DataType) -> str:
     """Types that PAI lacks keep Arrow's name."""
     if pa.types.is_decimal(data_type):
         return f"decimal({data_type.precision},{data_type.scale})"
+    if pa.types.is_map(data_type):
+        return f"map<{type_name(data_type.key_type)},{type_name(data_type.item_type)}>"
+    if pa.types.is_list(data_type):
+        return f"array<{type_name(data_type.value_type)}>"
     if pa.types.is_timestamp(data_type):
         return "datetime" if data_type.unit == "ms" else "timestamp"
     return next((name for name, known in _BY_NAME.items() if known == data_type), str(data_type))
@@ -80,6 +91,10 @@ def plain_type(data_type: pa.DataType) -> pa.DataType:
         return plain_type(data_type.value_type)
     if isinstance(data_type, pa.BaseExtensionType):
         return plain_type(data_type.storage_type)
+    if pa.types.is_map(data_type):
+        return pa.map_(plain_type(data_type.key_type), plain_type(data_type.item_type))
+    if pa.types.is_list(data_type) or pa.types.is_large_list(data_type) or pa.types.is_fixed_size_list(data_type):
+        return pa.list_(plain_type(data_type.value_type))
     if pa.types.is_fixed_size_binary(data_type):
         return pa.binary()
     if pa.types.is_decimal(data_type) and data_type.precision <= 38:

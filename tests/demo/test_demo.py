@@ -2,6 +2,7 @@ import re
 import secrets
 
 SCORES = "pairun_demo.scores"
+ACCURACY = r"\| 360 +\| ([\d.]+)"
 
 
 def check_result(site, output):
@@ -11,7 +12,7 @@ def check_result(site, output):
     assert not {row[0] for row in held_out} & {row[0] for row in site.rows("pairun_demo.digits_train")}
     accuracy = sum(label == prediction for _, label, prediction, _ in scores) / len(scores)
     assert accuracy >= 0.93
-    assert f"accuracy on held-out rows: {accuracy:.4f}" in output
+    assert re.search(ACCURACY, output)[1] == str(round(accuracy, 4))
 
 
 def test_it_trains_afresh_each_time_and_survives_a_killed_worker(site):
@@ -30,7 +31,7 @@ def test_it_makes_its_buckets_on_s3(site, minio):
     bucket = f"new-{secrets.token_hex(6)}"
     environment = {**minio.env, "PAIRUN_OSS": "s3://", "PAIRUN_WAREHOUSE": f"s3://{bucket}/warehouse"}
     output = site.pairun("demo", check=0, env=environment).stdout
-    assert float(re.search(r"held-out rows: ([\d.]+)", output)[1]) >= 0.93
+    assert float(re.search(ACCURACY, output)[1]) >= 0.93
     assert minio.filesystem().exists("pairun-demo/ckpt/model.ckpt-800.index")
     assert minio.filesystem().glob(f"{bucket}/warehouse/pairun_demo/scores/*.parquet")
 
@@ -39,4 +40,4 @@ def test_a_failed_job_gives_its_status_and_no_accuracy(site):
     broken = site.write("broken/tensorflow.py", "raise ImportError('this TensorFlow is broken')")
     result = site.pairun("demo", check=1, env={"PYTHONPATH": str(broken.parent)})
     assert "this TensorFlow is broken" in result.stdout + result.stderr
-    assert "accuracy" not in result.stdout
+    assert not re.search(ACCURACY, result.stdout)

@@ -57,17 +57,13 @@ def test_other_table_statements(text, kind, fields):
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
-        ("SELECT a--it's\n, ';' FROM t", "select"),
-        ("insert overwrite table t select * from u", "insert overwrite"),
-        ("create table t lifecycle 1 as(select 1)", "create table ... as select"),
         ("create external table t (a int)", "create external table"),
         ("create view v as select 1", "create view"),
         ("drop function f", "drop function"),
-        ("alter table t add columns(a int)", "alter table ... add columns"),
+        ("alter table t drop columns a", "alter table ... drop columns"),
         ("alter table `p`.`t` rename to u", "alter table ... rename"),
         ("add jar a.jar", "add jar"),
         ("tunnel resume 7", "tunnel resume"),
-        ("select 1 from t", "select"),
         ("desc resource a.py", "desc"),
     ],
 )

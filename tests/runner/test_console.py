@@ -83,7 +83,7 @@ def test_resources(settings, tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("insert into t select 1", 'cannot run "insert into"'),
+        ("delete from t", 'cannot run "delete"'),
         ("pai -name tensorflow", "no script"),
         ("pai -name tensorboard", "summaryDir"),
         ("use ../x", "cannot name a project"),

@@ -11,9 +11,10 @@ from pairun.config.schema import describe
 from pairun.config.settings import Settings, is_table
 from pairun.job.cluster import QUANTITIES
 from pairun.job.parameters import IGNORED_PARAMETERS, PARAMETERS, TENSORBOARD_PARAMETERS
+from pairun.sql.functions import FUNCTIONS
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ("commands.md", "kubernetes.md", "schedulers.md", "settings.md")
+PAGES = ("commands.md", "kubernetes.md", "schedulers.md", "settings.md", "sql.md")
 
 
 def table(header, rows):
@@ -42,12 +43,19 @@ def kubernetes_row(name):
     return [f"`{name}`", describe(KubernetesProfile, name)[1].meaning, f"`{json.dumps(value)}`" if value else ""]
 
 
+def function_row(kind):
+    return [kind, ", ".join(f"`{name}({each.usage})`" for name, each in sorted(FUNCTIONS.items()) if each.kind == kind)]
+
+
 def generated():
     parameters = {**PARAMETERS, **TENSORBOARD_PARAMETERS}
     return {
         "options": table(["option", "meaning"], [[f"`{name}`", meaning] for name, meaning in OPTIONS.items()]),
         "parameters": table(
             ["-D", "meaning", "default"], [[f"`{key}`", each.meaning, each.default] for key, each in parameters.items()]
+        ),
+        "functions": table(
+            ["of", "functions"], map(function_row, dict.fromkeys(each.kind for each in FUNCTIONS.values()))
         ),
         "ignored": ", ".join(f"`{key}`" for key in IGNORED_PARAMETERS),
         "cluster": table(

@@ -114,7 +114,7 @@ def test_xflows_may_call_each_other_but_not_in_a_circle(site):
     ("step", "said"),
     [
         (sql("tunnel download t stolen.txt"), "may hold only SQL"),
-        (sql("insert into t select 1"), 'cannot run "insert into"'),
+        (sql("delete from t"), 'cannot run "delete"'),
         (sql("${workflow.a9.sql}"), "was not set by an earlier action"),
         (sql("${parameters.absent}"), "is not a parameter"),
     ],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pairun.guest.protocol.cells import ALL_NULL, STRING_KINDS, TIME_KINDS, Cells
+from pairun.guest.protocol.cells import ALL_NULL, TIME_KINDS, Cells, holds_strings, is_nested
 from pairun.warehouse.types import parse_type, type_name
 
 _TYPES = {
@@ -30,10 +31,14 @@ _TYPES = {
     ALL_NULL: pa.null(),
 }
 _KINDS = {**{data_type: kind for kind, data_type in _TYPES.items()}, pa.null(): "text"}
+_INSIDE_NESTED = {"array", "map", "", "tinyint", "smallint", "int", "bigint", "float", "double", "boolean", "string"}
 
 
 def kind_of(data_type: pa.DataType) -> str | None:
-    """None for a type that PAI lacks, such as a list."""
+    """None for a type that PAI lacks, such as a struct."""
+    if pa.types.is_nested(data_type):
+        name = type_name(data_type)
+        return name if set(re.split("[<,>]+", name)) <= _INSIDE_NESTED else None
     if pa.types.is_timestamp(data_type):
         return str(data_type.unit)
     if pa.types.is_decimal(data_type):
@@ -60,13 +65,21 @@ def as_bytes(array: np.ndarray[Any, Any]) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
+def as_strings(array: pa.Array) -> pa.Array:
+    """A binary array. Arrays and maps are JSON."""
+    if pa.types.is_nested(array.type):
+        from pairun.tablefiles.text_writers import as_text
+
+        array = as_text(array)
+    return (array if array.type in (pa.string(), pa.binary()) else array.cast(pa.string())).view(pa.binary())
+
+
 def to_cells(array: pa.Array) -> Cells:
     kind = kind_of(array.type)
     assert kind
     nulls = as_bytes(pc.indices_nonzero(array.is_null()).to_numpy().astype(np.int32)) if array.null_count else b""
-    if kind in STRING_KINDS:
-        strings = array if array.type in (pa.string(), pa.binary()) else array.cast(pa.string())
-        strings = strings.view(pa.binary())
+    if holds_strings(kind):
+        strings = as_strings(array)
         return Cells(kind, nulls, *_joined(strings.fill_null(b"") if nulls else strings))
     if kind == "?":
         array = array.cast(pa.int8())
@@ -91,9 +104,14 @@ def from_cells(pieces: Sequence[tuple[int, Cells]], data_type: pa.DataType) -> p
     if kind == ALL_NULL:
         return pa.nulls(row_count, data_type)
     validity = _validity(starts, columns, row_count)
-    if kind in STRING_KINDS:
+    if holds_strings(kind):
         stored = pa.binary() if kind == "bytes" else pa.string()
-        return pa.Array.from_buffers(stored, row_count, [validity, *_string_buffers(columns)]).cast(data_type)
+        strings = pa.Array.from_buffers(stored, row_count, [validity, *_string_buffers(columns)])
+        if is_nested(kind):
+            from pairun.tablefiles.text_values import read_values
+
+            return read_values(strings, data_type)
+        return strings.cast(data_type)
     buffers = [validity, pa.py_buffer(b"".join(cells.data for cells in columns))]
     return pa.Array.from_buffers(pa.int8() if kind == "?" else data_type, row_count, buffers).cast(data_type)
 

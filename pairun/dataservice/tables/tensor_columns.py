@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pairun.base.errors import InputError
+from pairun.dataservice.tables.arrow_cells import as_strings
 from pairun.warehouse.times import check_times
 from pairun.warehouse.types import describe_columns, type_name
 
@@ -84,7 +85,7 @@ def as_text(array: pa.Array) -> pa.Array:
     """A binary array, whose numbers and times can be parsed back exactly."""
     if pa.types.is_timestamp(array.type):
         array = array.view(pa.timestamp(array.type.unit))  # in UTC, whatever zone another program noted
-    return (array if array.type in (pa.string(), pa.binary()) else array.cast(pa.string())).view(pa.binary())
+    return as_strings(array)
 
 
 def _as_numbers(array: pa.Array) -> pa.Array:

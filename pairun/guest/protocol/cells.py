@@ -16,6 +16,15 @@ TIME_KINDS = ("days", "ms", "us", "ns")  # counts of that unit since 1970, in UT
 ALL_NULL = "null"  # the kind of a column whose type nothing has shown yet
 
 
+def is_nested(kind: str) -> bool:
+    """The kind of an array or map is its type's name, and its values are strings of JSON."""
+    return "<" in kind
+
+
+def holds_strings(kind: str) -> bool:
+    return kind in STRING_KINDS or is_nested(kind)
+
+
 class Cells(object):
     """One column. `nulls` holds the positions of its NULLs, for which `data` has a filler.
 

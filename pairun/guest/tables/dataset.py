@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
+_VECTOR_DTYPES = {"array<%s>" % name: ("int64", "int32") for name in ("tinyint", "smallint", "int", "bigint")}
+_VECTOR_DTYPES.update({"array<%s>" % name: ("float64", "float32") for name in ("float", "double")})
+
 
 def TableRecordDataset(
     filenames: Any,
@@ -32,11 +35,24 @@ def TableRecordDataset(
     capacity: int = 0,
     name: str | None = None,
 ) -> Any:
-    """A dataset with a tuple of scalars for each row of a slice of the tables."""
+    """A dataset with a tuple for each row of a slice of the tables: of scalars, and vectors for arrays of numbers."""
     defaults = parse_defaults(record_defaults)
-    options = dict(source.column_options(selected_cols, excluded_cols), defaults=defaults)
-    tables = _Tables(filenames, slice_id, slice_count, options)
-    dtypes = [dtype for dtype, _ in defaults]
+    tables = _Tables(filenames, slice_id, slice_count, source.column_options(selected_cols, excluded_cols), defaults)
+    rows = _scalars(tables)
+    vectors = tables.vectors
+    return (
+        rows.map(lambda *row: tuple(_vector(cell, vectors[n]) if n in vectors else cell for n, cell in enumerate(row)))
+        if vectors
+        else rows
+    )
+
+
+def _vector(json_array: Any, dtype: str) -> Any:
+    return v1.string_to_number(v1.string_split([json_array], "[], ").values, tf.as_dtype(dtype))
+
+
+def _scalars(tables: _Tables) -> Any:
+    dtypes = tables.dtypes
     if not IS_TF2:
         columns = tables.read({}, lambda url: _generated_columns(url, dtypes))
         return columns.flat_map(lambda *chunk: tf.data.Dataset.from_tensor_slices(chunk))
@@ -56,21 +72,35 @@ def TableRecordDatasetV1(*args: Any, **kwargs: Any) -> Any:
     from .pipeline import RowsV1
 
     dataset = TableRecordDataset(*args, **kwargs)
-    return dataset if isinstance(dataset, RowsV1) else RowsV1(dataset._pipeline)
+    return (
+        dataset
+        if isinstance(dataset, dataset_ops.DatasetV1)
+        else RowsV1(dataset._pipeline)
+        if hasattr(dataset, "_pipeline")
+        else dataset_ops.DatasetV1Adapter(dataset)
+    )
 
 
 class _Tables(object):
     """The tables and the slice. They are checked at once, unless they are known only when the graph runs."""
 
-    def __init__(self, filenames: Any, slice_id: Any, slice_count: Any, options: dict[str, Any]) -> None:
-        self._options = options
+    def __init__(
+        self, filenames: Any, slice_id: Any, slice_count: Any, options: dict[str, Any], defaults: list[tuple[str, Any]]
+    ) -> None:
+        self.vectors: dict[int, str] = {}  # the dtype of each column that comes as JSON, to be parsed by the graph
         self._are_work_items = hasattr(filenames, "flat_map")
         self._filenames = filenames if self._are_work_items else _value_if_known(filenames)
         self._slicing = _value_if_known(slice_id), _value_if_known(slice_count)
         self._is_own_share = is_tensor(self._slicing[1]) or self._slicing[1] != 1
         if not self._are_work_items and not any(map(is_tensor, (self._filenames,) + self._slicing)):
-            source.describe(source.stream_url(options, self._filenames, *self._slicing))
+            columns = source.describe(source.stream_url(options, self._filenames, *self._slicing))["columns"]
+            for number, ((_, name, _), (dtype, _)) in enumerate(zip(columns, defaults)):
+                if dtype in _VECTOR_DTYPES.get(name, ()):
+                    self.vectors[number], defaults[number] = dtype, ("string", "[]")
+            source.describe(source.stream_url(dict(options, defaults=defaults), self._filenames, *self._slicing))
             self._is_own_share |= any("?" in url for url in source.table_urls(self._filenames))
+        self._options = dict(options, defaults=defaults)
+        self.dtypes = [dtype for dtype, _ in defaults]
 
     def read(self, options: dict[str, Any], read_stream: Callable[[Any], Any]) -> Any:
         head = source.stream_head(dict(self._options, **options))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..protocol.cells import STRING_KINDS, TIME_KINDS, Cells, unpack_numbers
+from ..protocol.cells import STRING_KINDS, TIME_KINDS, Cells, is_nested, unpack_numbers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +28,10 @@ def _filled_values(cells: Cells, text_as_bytes: bool) -> Sequence[Any]:
         from decimal import Decimal
 
         return [Decimal(text or "0") for text in _strings(cells, as_bytes=False)]
+    if is_nested(cells.kind):
+        from .nested import from_json
+
+        return [from_json(text, cells.kind, text_as_bytes) for text in _strings(cells, as_bytes=False)]
     if cells.kind in STRING_KINDS:
         return _strings(cells, as_bytes=text_as_bytes or cells.kind == "bytes")
     return unpack_numbers(cells.kind, cells.data)

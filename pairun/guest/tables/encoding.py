@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 
-from ..protocol.cells import ALL_NULL, STRING_KINDS, Cells, pack_numbers
+from ..protocol.cells import ALL_NULL, Cells, holds_strings, is_nested, pack_numbers
 from .errors import ColumnTypeError
 from .values import INTEGERS, TEXT, converter, natural_kind, to_plain
 
@@ -38,7 +38,7 @@ class Column(object):
 
     def encode(self, values: Sequence[Any], cast: bool) -> Cells:
         types = set(map(type, values))
-        if not types <= _PLAIN:
+        if not types <= _PLAIN and not is_nested(self.kind or ""):
             values = _unwrapped(values, types)
             types = set(map(type, values))
         kind = self.kind or self._infer(values, types)
@@ -62,10 +62,10 @@ class Column(object):
         is_text = TEXT in present
         nulls = b""
         if _NONE in types:
-            filler = TEXT() if is_text else b"" if kind in STRING_KINDS else 0
+            filler = TEXT() if is_text else b"" if holds_strings(kind) else 0
             nulls = pack_numbers("i", [position for position, value in enumerate(values) if value is None])
             values = [filler if value is None else value for value in values]
-        if kind not in STRING_KINDS:
+        if not holds_strings(kind):
             return Cells(kind, nulls, b"", pack_numbers(kind, values))
         if kind == "text" and not is_text:
             try:
@@ -95,7 +95,8 @@ class Column(object):
             return natural_kind(value)
         except TypeError:
             pass
-        raise ColumnTypeError("%s cannot take %s" % (self.description, _show(value)))
+        hint = "; for an array or map, create the table first" * isinstance(value, (list, dict))
+        raise ColumnTypeError("%s cannot take %s%s" % (self.description, _show(value), hint))
 
     def _check(self, kind: str, value: Any, cast: bool) -> None:
         try:

@@ -114,6 +114,8 @@ class SliceReader(object):
         import datetime
         import decimal
 
+        if cells.is_nested(kind):
+            return dict if kind.startswith("map") else list
         if kind in cells.TIME_KINDS:
             return datetime.date if kind == "days" else datetime.datetime
         text = bytes if self._text_as_bytes else str

@@ -6,7 +6,7 @@ import datetime
 import re
 import sys
 
-from ..protocol.cells import TIME_KINDS
+from ..protocol.cells import TIME_KINDS, is_nested
 from . import times
 
 TYPE_CHECKING = False
@@ -60,6 +60,10 @@ def converter(kind: str, type_name: str) -> Callable[[Any, bool], Any]:
         return lambda value, cast: _decimal(value, precision, scale)
     if kind in TIME_KINDS:
         return lambda value, cast: _time(value, kind)
+    if is_nested(kind):
+        from .nested import to_json
+
+        return lambda value, cast: to_json(value, kind, cast)
     return _CONVERTERS.get(kind, _integer)
 
 

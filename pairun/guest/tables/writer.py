@@ -71,6 +71,9 @@ class TableWriter(object):
     def write(self, values: Any, indices: Any = None, allow_type_cast: bool = False, col_indices: Any = None) -> None:
         """`values` is one row or many, and `indices` (or `col_indices`) the positions of its columns."""
         positions = self._output.positions(col_indices if indices is None else indices)
+        starts_nested = cells.is_nested(self._output.column(positions[0]).kind or "")
+        if starts_nested and isinstance(values, tuple) and values and not isinstance(values[0], tuple):
+            values = [values]  # one row, though its first value looks like one
         for piece in pieces_of_columns(values, len(positions)):
             self.write_columns(positions, piece, allow_type_cast)
 

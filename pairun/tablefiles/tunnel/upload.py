@@ -78,7 +78,8 @@ def _schema(folder: TableFolder, table: TableRef, options: TunnelOptions) -> pa.
     schema = folder.schema_for_writing(table.partition) or folder.schema(table.partition)
     for field in schema:
         try:
-            parse_type(type_name(field.type))
+            if pa.types.is_nested(parse_type(type_name(field.type))):
+                raise InputError(field.name)
         except InputError:
             hint = "import a Parquet file with: pairun table import"
             raise InputError(f'tunnel cannot fill the column "{field.name}" ({field.type})\n{hint}') from None

@@ -1,0 +1,1 @@
+"""MaxCompute's queries: parsed by sqlglot, rewritten here, and run by DuckDB."""

@@ -1,0 +1,120 @@
+"""DuckDB, shut off from files, the network and extensions. Rows reach it only as Arrow streams."""
+
+from __future__ import annotations
+
+import os
+import queue
+import re
+import tempfile
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from pairun.base.errors import InputError, PairunError
+from pairun.config.settings import Settings
+from pairun.warehouse.parquet_writer import ROW_GROUP_ROWS
+
+_BATCHES_AHEAD = 2
+_BAD_QUERIES = (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException, duckdb.NotImplementedException)
+
+
+class _Stream:
+    """Starts anew each time that the engine asks, so that a second scan does not find it empty."""
+
+    def __init__(self, schema: pa.Schema, batches: Callable[[], Iterator[pa.RecordBatch]]) -> None:
+        self._schema, self._batches = schema, batches
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+
+
+class Engine:
+    def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
+        spill = os.path.join(settings.home, "cache", "sql")
+        os.makedirs(spill, exist_ok=True)
+        limit = {"memory_limit": f"{settings.sql_memory_mb}MB"} if settings.sql_memory_mb else {}
+        config: dict[str, Any] = {
+            "temp_directory": cleanup.enter_context(tempfile.TemporaryDirectory(dir=spill)),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            **limit,
+        }
+        self._connection = cleanup.enter_context(duckdb.connect(config=config))
+        self._connection.execute("SET enable_external_access = false; SET enable_progress_bar = false")
+        self._read_error: BaseException | None = None
+
+    def seed(self, seed: int) -> None:
+        """Threads would draw in an order of their own."""
+        self._connection.execute("SET threads = 1")
+        self._connection.execute("SELECT setseed(?)", [seed % 2**31 / 2**31]).fetchall()
+
+    def supply(self, name: str, schema: pa.Schema, batches: Callable[[], Iterator[pa.RecordBatch]]) -> None:
+        def remembering_errors() -> Iterator[pa.RecordBatch]:
+            try:
+                yield from batches()
+            except Exception as error:
+                self._read_error = error  # the engine keeps only its text
+                raise
+
+        self._connection.register(name, _Stream(schema, remembering_errors))
+
+    def check(self, sql: str) -> None:
+        with self._errors():
+            self._connection.execute(f"DESCRIBE {sql}").fetchall()
+
+    def values(self, sql: str, arguments: list[Any]) -> list[Any]:
+        with self._errors():
+            return [row[0] for row in self._connection.execute(sql, arguments).fetchall()]
+
+    def batches(self, sql: str) -> Generator[pa.RecordBatch]:
+        """It runs in a thread of its own, so that Ctrl-C is heard, and the caller's writing overlaps it."""
+        made: queue.Queue[pa.RecordBatch | BaseException | None] = queue.Queue(_BATCHES_AHEAD)
+
+        def run() -> None:
+            try:
+                with self._errors():
+                    for batch in self._connection.sql(sql).to_arrow_reader(ROW_GROUP_ROWS):
+                        made.put(batch)
+                made.put(None)
+            except BaseException as error:
+                made.put(error)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        try:
+            while (item := made.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+        finally:
+            while thread.is_alive():
+                self._connection.interrupt()
+                with suppress(queue.Empty):
+                    made.get(timeout=0.01)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            if self._read_error:
+                raise self._read_error from None
+            said = re.sub(r"^(?:[\w ]+ Error: )+", "", str(error).strip().partition("\n")[0])
+            if isinstance(error, _BAD_QUERIES):
+                raise InputError(_in_the_users_words(said)) from None
+            hint = "\nraise the setting sql_memory_mb, or free some space" * ("Out of Memory" in str(error))
+            raise PairunError(f"the query failed: {said}{hint}") from None
+
+
+def _in_the_users_words(said: str) -> str:
+    if "GROUP BY clause" in said:
+        return "a column is neither in the group by nor inside an aggregate"
+    return f"cannot run this query: {said[:300]}"

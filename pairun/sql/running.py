@@ -1,0 +1,139 @@
+"""Runs a statement: a query for its rows, or one that writes them through the warehouse's one commit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from sqlglot import exp
+
+from pairun.base.errors import InputError, PairunError
+from pairun.base.feedback import Feedback
+from pairun.config.settings import Settings
+from pairun.sql.engine import Engine
+from pairun.sql.queries import Rewriter
+from pairun.sql.scans import Scans, table_named
+from pairun.sql.scope import Relation
+from pairun.sql.targets import Target, stored_type, target_of, target_table
+from pairun.sql.values import Refusal
+from pairun.warehouse.commit import report_unapplied, temporary_staging
+from pairun.warehouse.journal import Change, Journal
+from pairun.warehouse.overwrite import Overwriter
+from pairun.warehouse.partitioning import PartitionedFiles
+from pairun.warehouse.store import open_store, warehouse_errors
+from pairun.warehouse.table_folder import TableFolder
+from pairun.warehouse.urls import TableRef
+
+
+class Plan(NamedTuple):
+    sql: str
+    schema: pa.Schema
+    target: Target | None
+    scans: Scans
+
+
+def tables_in(tree: Any, settings: Settings) -> list[TableRef]:
+    """With the names that `with` defines, which do no harm."""
+    names = [".".join(filter(None, [each.db, each.name])) for each in tree.find_all(exp.Table)]
+    names += [call.expressions[0].name for call in tree.find_all(exp.Anonymous) if call.name.lower() == "max_pt"]
+    tables = []
+    for name in names:
+        try:
+            tables.append(table_named(name, settings))
+        except InputError:
+            continue  # the rewriting says where
+    return tables
+
+
+class Statement:
+    def __init__(self, tree: Any, settings: Settings, cleanup: ExitStack) -> None:
+        self._tree, self._settings, self._cleanup = tree, settings, cleanup
+        self._engine = Engine(settings, cleanup)
+        self._tables = {table.name for table in tables_in(tree, settings)}
+
+    def plan(self, job_id: str | None = None) -> Plan:
+        """Refuses all that can be known to be wrong without reading a row."""
+        store = open_store(self._settings, patient=job_id is not None)
+
+        def observe() -> Plan:
+            plan = self._rewritten(Scans(store, self._settings, self._engine))
+            if job_id:
+                plan.scans.keep(job_id)
+            return plan
+
+        with warehouse_errors(self._settings):
+            plan = Journal(store).look(self._tables, observe) if self._tables else observe()
+        plan.scans.supply(plan.sql, (), None, lambda rows: None)
+        self._engine.check(plan.sql)
+        return plan
+
+    def _rewritten(self, scans: Scans) -> Plan:
+        tree, rewriter, target = self._tree, Rewriter(scans), None
+        try:
+            if isinstance(tree, exp.Insert | exp.Create):
+                with rewriter.defining(tree.args.get("with_")) as prefix:
+                    relation = rewriter.query(tree.expression)
+                folder = TableFolder(open_store(self._settings), target_table(tree, self._settings))
+                target, relation = target_of(tree, folder, relation, rewriter)
+                relation = relation._replace(sql=prefix + relation.sql)
+            else:
+                relation = rewriter.query(tree)
+        except RecursionError:
+            raise Refusal("this query is nested too deeply; store a part of it in a table") from None
+        return Plan(relation.sql, _schema_of(relation), target, scans)
+
+    @contextmanager
+    def rows(self, feedback: Feedback) -> Iterator[tuple[Plan, str | None, Iterator[pa.RecordBatch]]]:
+        job_id = self._cleanup.enter_context(temporary_staging("query", self._settings)) if self._tables else None
+        plan = self.plan(job_id)
+        for call in self._tree.find_all(exp.Anonymous):
+            if call.name.lower() == "rand" and call.expressions:
+                self._engine.seed(int(call.expressions[0].find(exp.Literal).this))
+        with feedback.work("running the query", plan.scans.rows_in(plan.sql)) as advance:
+            plan.scans.supply(plan.sql, _columns_named(self._tree), job_id, advance)
+            with closing(self._engine.batches(plan.sql)) as batches:
+                yield plan, job_id, (_typed(batch, plan.schema) for batch in batches)
+
+    def write(self, feedback: Feedback) -> tuple[Target, int] | None:
+        """Gives the number of rows too. None if the table exists, and was to be made only if it did not."""
+        store = open_store(self._settings, patient=True)
+        with self.rows(feedback) as (plan, job_id, batches), warehouse_errors(self._settings, PairunError):
+            assert plan.target and job_id
+            if (target := plan.target).is_needless:
+                return None
+            with closing(PartitionedFiles(store, job_id, target.table, target.dynamic_keys)) as files:
+                for batch in batches:
+                    files.write(batch)
+                staged = {partition: (paths, target.schema) for partition, paths in files.finish().items()}
+        overwriter = Overwriter(store, job_id)
+
+        def prepare() -> Change | None:
+            folder = TableFolder(store, target.table)
+            target.check_unchanged(folder)
+            return overwriter.change(folder, staged, append=target.appends) if staged else None
+
+        with warehouse_errors(self._settings, PairunError):
+            report_unapplied(Journal(store).commit(job_id, [target.table.name], prepare), feedback)
+        return target, files.rows
+
+
+def _schema_of(relation: Relation) -> pa.Schema:
+    return pa.schema((each.name, stored_type(each.value.type)) for each in relation.columns)
+
+
+def _typed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    columns = (
+        pa.nulls(len(column), kind) if column.null_count == len(column) else column.cast(kind)
+        for column, kind in zip(batch.columns, schema.types, strict=True)
+    )
+    return pa.RecordBatch.from_arrays(list(columns), schema=schema)
+
+
+def _columns_named(tree: Any) -> set[str] | None:
+    """None if a star, a pattern or a renaming may stand for any."""
+    stars = (each for each in tree.find_all(exp.Star) if not isinstance(each.parent, exp.Anonymous))
+    renamed = (each for each in tree.find_all(exp.Table) if each.alias_column_names)
+    names = {each.name.lower() for each in tree.find_all(exp.Identifier)}
+    return None if any(stars) or any(renamed) or any(set(name) & set("*+?|[") for name in names) else names

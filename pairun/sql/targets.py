@@ -1,0 +1,139 @@
+"""The table that a statement writes, and fitting the query's columns to it by position."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from sqlglot import exp
+
+from pairun.base.errors import InputError, PairunError, did_you_mean
+from pairun.base.units import counted
+from pairun.config.settings import Settings
+from pairun.sql.expressions import Expressions
+from pairun.sql.queries import Rewriter
+from pairun.sql.scans import table_named
+from pairun.sql.scope import Relation, Scope
+from pairun.sql.values import NULL, STRING, Refusal, Value, converted
+from pairun.warehouse.table_folder import TableFolder
+from pairun.warehouse.types import MAX_COLUMNS, check_distinct, describe_columns
+from pairun.warehouse.urls import TableRef, make_table
+
+
+class Target(NamedTuple):
+    table: TableRef  # with its static partition
+    schema: pa.Schema
+    dynamic_keys: tuple[str, ...] = ()
+    appends: bool = False
+    is_new: bool = False
+    is_needless: bool = False
+
+    def check_unchanged(self, folder: TableFolder) -> None:
+        now = folder.schema_for_writing(self.table.partition, of_one_partition=True)
+        if folder.exists == self.is_new or (now is not None and not now.equals(self.schema)):
+            raise PairunError(f"table {self.table.name} was made, dropped or altered while the query ran; run it again")
+
+
+def _table_node(tree: Any) -> Any:
+    return tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+
+
+def target_table(tree: Any, settings: Settings) -> TableRef:
+    node = _table_node(tree)
+    return table_named(".".join(filter(None, [node.db, node.name])), settings)
+
+
+def stored_type(kind: pa.DataType) -> pa.DataType:
+    """What has held only NULL is text."""
+    if pa.types.is_map(kind):
+        return pa.map_(stored_type(kind.key_type), stored_type(kind.item_type))
+    return pa.list_(stored_type(kind.value_type)) if pa.types.is_list(kind) else STRING if kind == NULL else kind
+
+
+def target_of(tree: Any, folder: TableFolder, rows: Relation, rewriter: Rewriter) -> tuple[Target, Relation]:
+    try:
+        if isinstance(tree, exp.Create):
+            return _new_table(tree, folder, rows), rows
+        return _existing_table(tree, folder, rows, rewriter)
+    except InputError as error:
+        raise Refusal(str(error), _table_node(tree), getattr(error, "span", None)) from None
+
+
+def _new_table(tree: Any, folder: TableFolder, rows: Relation) -> Target:
+    if isinstance(tree.this, exp.Schema):
+        raise InputError("create table ... as takes its columns from the query; name them there")
+    if folder.exists and not tree.args.get("exists"):
+        raise InputError(f'table {folder.table.name} already exists\nwrite "if not exists", or drop it first')
+    if len(rows.columns) > MAX_COLUMNS:
+        raise InputError(f"a table has at most {MAX_COLUMNS:,} columns")
+    check_distinct(each.name for each in rows.columns)
+    schema = pa.schema((each.name, stored_type(each.value.type)) for each in rows.columns)
+    return Target(folder.table, schema, is_new=True, is_needless=folder.exists)
+
+
+def _existing_table(tree: Any, folder: TableFolder, rows: Relation, rewriter: Rewriter) -> tuple[Target, Relation]:
+    static, dynamic = _partition(_table_node(tree).args.get("partition"), rewriter)
+    table = make_table(folder.table.project, folder.table.table, tuple(static))
+    folder.require(table.partition, may_be_new=True)
+    folder.check_keys(tuple((key, "") for key in dynamic))
+    given = [*(key for key, _ in table.partition), *dynamic]
+    if sorted(given) != sorted(folder.keys) or (dynamic and tuple(dynamic) != folder.keys[len(static) :]):
+        example = ", ".join(f"{key}='...'" for key in folder.keys)
+        raise InputError(
+            f"table {table.name} is partitioned by {', '.join(folder.keys)}; write: partition ({example})\n"
+            "the last keys may be left without a value, and then take the query's last columns"
+        )
+    schema = folder.schema_for_writing(table.partition, of_one_partition=True) or folder.schema(table.partition)
+    names = [*_column_list(tree, schema, dynamic), *dynamic]
+    if len(names) != len(rows.columns):
+        raise InputError(
+            f"the query gives {counted(len(rows.columns), 'column')}, and table {table.name} takes {len(names)}\n"
+            f"they match by position: {', '.join(names[:30])}"
+        )
+    values = {name: each.value for name, each in zip(names, rows.columns, strict=True)}
+    fitted = []
+    for field in [*schema, *(pa.field(key, STRING) for key in dynamic)]:
+        try:
+            fitted.append((field.name, _fitted(values.get(field.name.lower(), Value("NULL", NULL)), field.type)))
+        except Refusal as refusal:
+            raise InputError(f'column "{field.name}" of table {table.name}: {refusal}') from None
+    # Sorted, a partition's rows come together, and one file is open at a time.
+    order = f" ORDER BY {', '.join(str(len(schema) + n + 1) for n in range(len(dynamic)))}" * bool(dynamic)
+    relation = rewriter.projected(fitted, f" FROM ({rows.sql}){order}")
+    columns = [each._replace(name=name) for each, (name, _) in zip(relation.columns, fitted, strict=True)]
+    target = Target(table, schema, tuple(dynamic), appends=not tree.args.get("overwrite"))
+    return target, relation._replace(columns=columns)
+
+
+def _fitted(value: Value, kind: pa.DataType) -> Value:
+    return converted(value, kind)._replace(type=kind)
+
+
+def _partition(clause: Any, rewriter: Rewriter) -> tuple[list[tuple[str, str]], list[str]]:
+    static, dynamic = [], list[str]()
+    for each in clause.expressions if clause else ():
+        if isinstance(each, exp.Column):
+            dynamic.append(each.name.lower())
+            continue
+        if not isinstance(each, exp.EQ) or dynamic:
+            raise Refusal("write partition (key='value', ...), with the keys that have no value last", each)
+        value = each.expression
+        spelt = value.this if isinstance(value, exp.Literal) else Expressions(Scope(()), rewriter).value(value).literal
+        if spelt is None:
+            raise Refusal("a partition's value must be written out; or leave it off, and select it", each)
+        static.append((each.this.name.lower(), str(spelt)))
+    return static, dynamic
+
+
+def _column_list(tree: Any, schema: pa.Schema, dynamic: list[str]) -> list[str]:
+    known = [name.lower() for name in schema.names]
+    if not isinstance(tree.this, exp.Schema):
+        return known
+    if tree.args.get("overwrite"):
+        raise InputError("only insert into takes a list of columns")
+    names = [each.name.lower() for each in tree.this.expressions]
+    names = names[: -len(dynamic)] if dynamic and names[-len(dynamic) :] == dynamic else names
+    check_distinct(names)
+    for name in (each for each in names if each not in known):
+        raise InputError(f'there is no column "{name}"{did_you_mean(name, known)}\nit has: {describe_columns(schema)}')
+    return names

@@ -15,7 +15,7 @@ from pairun.history.folder import ENDED, JobFolder
 from pairun.history.index import find_job
 from pairun.history.status import Status, pending_status
 from pairun.language.argv import parse_argv
-from pairun.language.statements import Pai
+from pairun.language.statements import Pai, Select, Write
 from pairun.language.text import parse_text
 from pairun.runner import launch
 from pairun.runner.answers import Answer
@@ -74,15 +74,18 @@ def submit(
     its `${name}`s. Other keywords are settings, such as `backend="slurm"` or `max_restarts=5`. Notices go to stderr
     unless `quiet`. Bad input raises InputError before anything starts.
     """
-    return _Caller(quiet).run(command, variables, settings, detach=True)
+    job = _Caller(quiet).run(command, variables, settings, detach=True)
+    assert job
+    return job
 
 
 def run(
     command: str | Sequence[str], *, variables: Mapping[str, object] | None = None, quiet: bool = False, **settings: Any
-) -> JobHandle:
+) -> JobHandle | None:
     """Like `submit`, but prints the tasks' output and returns when the job has ended; its `status()` tells how.
 
     Several pai statements run in turn until one fails, and the last to run is returned. KeyboardInterrupt cancels.
+    Text that holds queries needs no job, and then gives None.
     """
     return _Caller(quiet).run(command, variables, settings, detach=False)
 
@@ -98,15 +101,17 @@ class _Caller(FrontEnd):
         variables: Mapping[str, object] | None,
         options: Mapping[str, Any],
         detach: bool,
-    ) -> JobHandle:
+    ) -> JobHandle | None:
         settings = load_settings(**options)
         if isinstance(command, str):
             parsed = parse_text(decode_argument(command, "-e", settings.encoding, self.feedback))
         else:
             parsed = [parse_argv([str(word) for word in command])]
         script = Script(parsed, {name: str(value) for name, value in (variables or {}).items()}, settings)
-        script.run(self, detach=detach, needs_job=True)
-        return self._jobs[-1]
+        script.run(
+            self, detach=detach, needs_job=detach or not any(isinstance(each, Select | Write) for each in parsed)
+        )
+        return self._jobs[-1] if self._jobs else None
 
     def run_job(self, prepared: Prepared, detach: bool) -> Status:
         folder = launch.submit(prepared)

@@ -174,7 +174,8 @@ class Supervisor:
             if (channel := self._channels.get(host)) and channel.heard_at != heard_at:
                 self._heard[host] = channel.heard_at, now
             elif 0 < timeout < now - since:
-                self.lose_host(host, f"was silent for {timeout:g} s: its agent is stopped or cut off")
+                is_here = self._spec.backend == "local" and len(self._spec.hosts) == 1
+                self.lose_host(host, "has an agent that " * is_here + f"was silent for {timeout:g} s")
 
     def _remove_marks(self) -> None:
         while self._marks:

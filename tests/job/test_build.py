@@ -48,6 +48,7 @@ def test_the_reference_command():
         checkpoint_dir="oss://demo/ckpt/",
         arn="acs:ram::1234:role/aliyunodpspaidefaultrole",
         oss_host="oss-cn-beijing-internal.aliyuncs.com",
+        gpus_given=True,
     )
     assert Job.from_json(json.loads(json.dumps(job.to_json()))) == job
     assert notices == []

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -216,3 +217,8 @@ def test_import_appends_and_partitions(sql, folder_warehouse, tmp_path):
     file.write_text("n,ds\n9,02\n")
     folder_warehouse.import_file(file, partition_by=("ds",), overwrite=True)
     assert sql("select ds, collect_list(n) from t group by ds order by ds") == [["01", [1, 3, 1, 3]], ["02", [9]]]
+
+
+def test_queries_run_from_python(site):
+    program = "import pairun; pairun.run('create table t as select ${n} n; select n + 1 from t', variables={'n': 6})"
+    assert "| 7 " in subprocess.check_output([sys.executable, "-c", program], env=site.env, text=True)

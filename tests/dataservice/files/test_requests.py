@@ -23,6 +23,7 @@ class Files:
     def __init__(self, folder, oss, **settings):
         job = {"oss_host": None, "scratch": str(folder / "scratch")}
         host = SimpleNamespace(job=job, settings=Settings(str(folder), str(oss), str(folder), **settings))
+        host.reporter = lambda attempt: SimpleNamespace(counters=[0] * 8)
         FileService(host).register(self)
 
     def add_handlers(self, handlers):

@@ -23,7 +23,7 @@ def host(shared_warehouse):
     columns = dict(zip(["ID", "name", "score"], zip(*ROWS, strict=True), strict=True))
     shared_warehouse.drop_in("shop/people/ds=1/0.parquet", columns, row_group_size=7)
     foreign = {
-        "tags": [["a"]],
+        "tags": [{"a": 1}],
         "kind": pa.array(["x"]).dictionary_encode(),
         "huge": pa.array([2**64 - 1], pa.uint64()),
         "zoned": pa.array([3_600_000_000], pa.timestamp("us", "Asia/Shanghai")),

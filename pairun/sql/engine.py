@@ -64,7 +64,8 @@ class Engine:
                 self._read_error = error  # the engine keeps only its text
                 raise
 
-        self._connection.register(name, _Stream(schema, remembering_errors))
+        with self._errors():
+            self._connection.register(name, _Stream(schema, remembering_errors))
 
     def check(self, sql: str) -> None:
         with self._errors():
@@ -104,6 +105,10 @@ class Engine:
     def _errors(self) -> Iterator[None]:
         try:
             yield
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # what the engine makes of Ctrl-C in the main thread
+                raise KeyboardInterrupt from None
+            raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             if self._read_error:
                 raise self._read_error from None

@@ -49,7 +49,7 @@ def test_a_log_holds_the_tasks_own_bytes(site):
     printed = b"gbk \xd1\xb5\xc1\xb7\ncut \xe6\x97\nend \xf0\x9f"
     outcome = site.run(f"import os; os.write(1, {printed!r})", gpuRequired=0)
     assert (folder_of(site, outcome) / "logs/worker-0.1.log").read_bytes() == printed
-    assert subprocess.check_output([*site.program, "logs", "last", "worker-0"], env=site.env) == printed + b"\n"
+    assert site.pairun("logs", "last", "worker-0").stdout == printed.decode(errors="replace") + "\n"
 
 
 @pytest.mark.system

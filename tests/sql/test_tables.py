@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 from pairun.base.errors import InputError, PairunError
@@ -166,6 +167,8 @@ def test_ctrl_c_stops_a_query_and_changes_nothing(site):
     endless = "insert overwrite table t select max(a.n * b.n % (c.n + 1)) from t a, t b, t c"
     with subprocess.Popen([*site.program, "-e", endless], env=site.env) as query:
         wait_for(lambda: staged_jobs(site.settings))
+        began = sum(psutil.Process(query.pid).cpu_times()[:2])
+        wait_for(lambda: sum(psutil.Process(query.pid).cpu_times()[:2]) > began + 1)
         query.send_signal(signal.SIGINT)
         assert query.wait(60) == 130
     assert len(site.rows("t")) == 100_000
